@@ -1,0 +1,1 @@
+"""Cameras, views, Gaussians and the pure geometry between them."""

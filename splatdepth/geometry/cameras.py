@@ -1,0 +1,118 @@
+"""Pinhole cameras: OpenCV axes, intrinsics in pixels, pixel centres at +0.5."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from splatdepth.errors import InputError
+
+Selection = int | slice | Sequence[int]
+
+
+def selected_indices(selection: Selection, count: int) -> list[int]:
+    """The positions that an index, a slice or a list of indices picks out of `count` views."""
+    if isinstance(selection, slice):
+        return list(range(count)[selection])
+    indices = torch.as_tensor(selection).reshape(-1).tolist()
+    for index in indices:
+        if not -count <= index < count:
+            raise InputError(f"there is no view {index}: the views are numbered 0 to {count - 1}")
+    return [index % count for index in indices]
+
+
+@dataclass(frozen=True)
+class Cameras:
+    """Cameras that share an image size. Float64 poses keep far-off world origins exact."""
+
+    camera_to_world: Float[Tensor, "view 4 4"]
+    intrinsics: Float[Tensor, "view 3 3"]
+    height: int
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.camera_to_world)
+
+    def __getitem__(self, selection: Selection) -> Self:
+        indices = selected_indices(selection, len(self))
+        return replace(
+            self, camera_to_world=self.camera_to_world[indices], intrinsics=self.intrinsics[indices]
+        )
+
+    __iter__ = None  # indexing past the end is an InputError, which would not end a loop
+
+    @property
+    def positions(self) -> Float[Tensor, "view 3"]:
+        return self.camera_to_world[:, :3, 3]
+
+    @property
+    def rotations(self) -> Float[Tensor, "view 3 3"]:
+        return self.camera_to_world[:, :3, :3]
+
+    @property
+    def focal_lengths(self) -> Float[Tensor, "view 2"]:
+        return self.intrinsics.diagonal(dim1=1, dim2=2)[:, :2]
+
+    @property
+    def principal_points(self) -> Float[Tensor, "view 2"]:
+        return self.intrinsics[:, :2, 2]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join cameras, which take the first part's image size."""
+        poses = torch.cat([part.camera_to_world for part in parts])
+        intrinsics = torch.cat([part.intrinsics for part in parts])
+        return cls(poses, intrinsics, parts[0].height, parts[0].width)
+
+    def to(self, device: torch.device | str) -> Self:
+        return replace(
+            self,
+            camera_to_world=self.camera_to_world.to(device),
+            intrinsics=self.intrinsics.to(device),
+        )
+
+    def resized(self, height: int, width: int) -> Self:
+        """The cameras of the same pictures, resampled to another size."""
+        scale = self.intrinsics.new_tensor([width / self.width, height / self.height, 1])
+        intrinsics = self.intrinsics * scale[:, None]
+        return replace(self, intrinsics=intrinsics, height=height, width=width)
+
+    def size_within(self, pixels: int, multiple: int) -> tuple[int, int]:
+        """The height and width, shrunk to at most about so many pixels and rounded to a multiple."""
+        scale = min(1, (pixels / (self.height * self.width)) ** 0.5) / multiple
+        height, width = (max(round(side * scale), 4) * multiple for side in (self.height, self.width))
+        return height, width
+
+    def padded(self, left: int, right: int, top: int, bottom: int) -> Self:
+        """The cameras of the same pictures, with pixels added around them."""
+        intrinsics = self.intrinsics.clone()
+        intrinsics[:, :2, 2] += intrinsics.new_tensor([left, top])
+        height, width = self.height + top + bottom, self.width + left + right
+        return replace(self, intrinsics=intrinsics, height=height, width=width)
+
+    def rays(self) -> Float[Tensor, "view 3 height width"]:
+        """The point at depth 1 behind each pixel's centre, in the camera's own frame."""
+        focal, principal = self.focal_lengths.float(), self.principal_points.float()
+        x, y = (
+            (torch.arange(size, device=focal.device) + 0.5 - principal[:, [axis]]) / focal[:, [axis]]
+            for axis, size in enumerate((self.width, self.height))
+        )
+        return torch.stack(torch.broadcast_tensors(x[:, None], y[:, :, None], x.new_ones(())), 1)
+
+    def check(self, names: Sequence[str] | None = None) -> None:
+        """Refuse cameras that are not finite, rigid pinholes."""
+        rotations = self.rotations.double().nan_to_num()
+        skew = (rotations.mT @ rotations - torch.eye(3, device=rotations.device)).abs().amax((1, 2))
+        faults = {
+            "a pose that is not finite": ~self.camera_to_world.isfinite().all((1, 2)),
+            "intrinsics that are not finite": ~self.intrinsics.isfinite().all((1, 2)),
+            "a focal length that is not positive": (self.focal_lengths <= 0).any(1),
+            "a pose that is not a rotation and a translation": skew > 1e-2,
+            "a mirrored pose": rotations.det() < 0,
+        }
+        for fault, affected in faults.items():
+            for view in affected.nonzero()[:1, 0].tolist():
+                raise InputError(f"{names[view] if names else f'camera {view}'} has {fault}")

@@ -1,0 +1,100 @@
+"""Where a pixel lands in other views, as a function of its inverse depth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from einops import einsum, rearrange
+from jaxtyping import Bool, Float, Int64
+from torch import Tensor
+
+from splatdepth.geometry.cameras import Cameras
+
+MIN_PARALLAX = 8.0
+"""Pixels of parallax credited to any scene, so that depth steps stay finite at an epipole."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Views and the neighbours that each is matched against, at one resolution.
+
+    A batch of scenes is one rig in which no view has a neighbour from another scene. Only relative
+    poses are used, so nothing here depends on the world's frame.
+    """
+
+    cameras: Cameras
+    neighbours: Int64[Tensor, "view neighbour"]
+
+    def resized(self, height: int, width: int) -> Self:
+        return type(self)(self.cameras.resized(height, width), self.neighbours)
+
+    @cached_property
+    def rays(self) -> Float[Tensor, "view 3 height width"]:
+        return self.cameras.rays()
+
+    @cached_property
+    def baselines(self) -> Float[Tensor, "view neighbour 3"]:
+        """The neighbours' positions in each view's own frame."""
+        positions = self.cameras.positions
+        return ((positions[self.neighbours] - positions[:, None]) @ self.cameras.rotations).float()
+
+    @cached_property
+    def _lines(self) -> tuple[Tensor, Tensor]:
+        """A pixel lands at `far + inverse depth * epipole`, in homogeneous pixel coordinates."""
+        rotations, intrinsics = self.cameras.rotations, self.cameras.intrinsics[self.neighbours]
+        to_pixels = (intrinsics @ rotations[self.neighbours].mT @ rotations[:, None]).float()
+        far = einsum(to_pixels, self.rays, "v n i j, v j h w -> i v h w n").contiguous()
+        epipole = -einsum(to_pixels, self.baselines, "v n i j, v n j -> i v n")
+        return far[..., None], epipole[:, :, None, None, :, None]
+
+    def project(
+        self, inverse_depth: Float[Tensor, "view #height #width candidate"]
+    ) -> tuple[
+        Float[Tensor, "2 view rows columns neighbour candidate"],
+        Float[Tensor, "view rows columns neighbour candidate"],
+    ]:
+        """Pixel positions in the neighbours, and depth there over depth here.
+
+        Points behind a neighbour have a ratio of 0 and a position that is not finite.
+        """
+        far, epipole = self._lines
+        point = torch.addcmul(far, epipole, inverse_depth.detach()[..., None, :])
+        ratio = point[2].clamp_(min=0)
+        return point[:2].div_(ratio), ratio
+
+    def contains(self, xy: Float[Tensor, "2 *point"]) -> Bool[Tensor, "*point"]:
+        x, y = xy
+        return (x >= 0) & (x <= self.cameras.width) & (y >= 0) & (y <= self.cameras.height)
+
+    def look_up(
+        self,
+        maps: Float[Tensor, "view channel map_height map_width"],
+        xy: Float[Tensor, "2 view height width neighbour"],
+    ) -> Float[Tensor, "view neighbour channel height width"]:
+        """Read the neighbours' maps at pixel positions."""
+        scale = xy.new_tensor([2 / self.cameras.width, 2 / self.cameras.height])
+        grid = rearrange(xy, "xy v h w n -> (v n) h w xy").nan_to_num(0, 0, 0) * scale - 1
+        maps = maps[self.neighbours.flatten()]
+        values = F.grid_sample(maps, grid, padding_mode="border", align_corners=False)
+        return values.unflatten(0, self.neighbours.shape)
+
+    @cached_property
+    def parallax(self) -> Float[Tensor, "view 1 height width"]:
+        """How many pixels a point moves between views, per unit of inverse depth."""
+        baseline = self.baselines[..., None, None]
+        sideways = baseline[:, :, :2] - self.rays[:, None, :2] * baseline[:, :, 2:]
+        pixels = sideways * self.cameras.focal_lengths.float()[:, None, :, None, None]
+        return torch.hypot(*pixels.unbind(2)).mean(1, keepdim=True)
+
+    def pixel_step(
+        self, inverse_depth: Float[Tensor, "view 1 height width"], stride: int = 1
+    ) -> Float[Tensor, "view 1 height width"]:
+        """The change of inverse depth that moves a point by about one of this rig's pixels.
+
+        Networks see depth only in this unit, which frees them from the scene's scale and the
+        image's size. `stride` is the width of such a pixel in the photo.
+        """
+        typical = inverse_depth.detach().mean((2, 3), keepdim=True)
+        return 1 / (self.parallax + MIN_PARALLAX / stride / typical)

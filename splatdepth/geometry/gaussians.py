@@ -1,0 +1,45 @@
+"""3D Gaussians with view-dependent colour."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    means: Float[Tensor, "gaussian 3"]
+    """Float64 only if the scene is too far from the world's origin for float32 to resolve."""
+    wxyz: Float[Tensor, "gaussian 4"]
+    """Quaternions that turn each Gaussian's own axes into the world's."""
+    scales: Float[Tensor, "gaussian 3"]
+    """Standard deviations along those axes."""
+    opacities: Float[Tensor, " gaussian"]
+    harmonics: Float[Tensor, "gaussian coefficient 3"]
+    """1, 4, 9 or 16 RGB coefficients in the basis of 3DGS files, over world directions."""
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, selection: slice | Bool[Tensor, " gaussian"]) -> Self:
+        return self._map(lambda values: values[selection])
+
+    def to(self, device: torch.device | str) -> Self:
+        return self._map(lambda values: values.to(device))
+
+    def translated(self, offset: Float[Tensor, "3"]) -> Self:
+        """Moved by an offset, in float32 unless that would blur them."""
+        means = self.means.double() + offset
+        rounding = means.detach().abs().max() * 2**-24 if len(self) else 0
+        resolved = not rounding > 0.02 * self.scales[:: len(self) // 1024 + 1, 0].median()
+        return replace(self, means=means.float() if resolved else means)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(torch.cat([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+
+    def _map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*(function(getattr(self, f.name)) for f in fields(self)))
