@@ -1,0 +1,1 @@
+"""The hot operations. Each picks a kernel for its inputs, or else its plain reference."""

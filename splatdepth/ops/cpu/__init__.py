@@ -1,0 +1,1 @@
+"""Threaded Numba kernels for float32 tensors on the CPU, with their backward passes."""

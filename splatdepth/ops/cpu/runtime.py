@@ -1,0 +1,42 @@
+"""How kernels are compiled, and how tensors reach them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.integer]
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# Not all of fastmath: kernels must still see NaN and infinity in order to skip them.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+
+threaded: Decorator = numba.njit(parallel=True, cache=True, **_OPTIONS)
+serial: Decorator = numba.njit(cache=True, **_OPTIONS)
+inlined: Decorator = numba.njit(forceinline=True, **_OPTIONS)
+prange: Any = numba.prange
+
+
+def has_kernel(tensor: torch.Tensor) -> bool:
+    """Whether the CPU kernels can take this tensor."""
+    return tensor.is_cpu and tensor.dtype == torch.float32
+
+
+def launch(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a kernel on as many threads as torch uses. Outputs must be contiguous already."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    try:
+        return kernel(*map(_as_array, arguments))
+    finally:
+        # Numba shares torch's OpenMP runtime, and overwrites its thread count when it starts.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+
+
+def _as_array(value: Any) -> Any:
+    return value.detach().contiguous().numpy() if isinstance(value, torch.Tensor) else value

@@ -1,0 +1,7 @@
+"""The 8-neighbour grid that belief propagation runs on."""
+
+NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
+"""(down, right) steps to a pixel's neighbours. Entries k and 7 - k are opposite."""
+
+SWEEPS = ((2, 4, 7), (5, 6, 7), (0, 3, 5), (0, 1, 2))
+"""The neighbours that a pixel sends to, in sweeps that run right, down, left and up."""

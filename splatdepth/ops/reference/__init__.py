@@ -1,0 +1,1 @@
+"""Plain PyTorch forms of the hot operations: test oracles, and the path of last resort."""

@@ -1,0 +1,1 @@
+"""Pictures of Gaussians, and camera paths to take them from."""

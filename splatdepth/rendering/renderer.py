@@ -1,0 +1,39 @@
+"""Pictures of Gaussians."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from splatdepth.errors import InputError
+from splatdepth.geometry.cameras import Cameras
+from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.ops.rasterise import rasterise
+
+NEAR_PLANE = 0.003
+"""As a share of the camera's median distance to the Gaussians, so that any unit of length works."""
+
+
+@dataclass(frozen=True)
+class Frames:
+    rgb: Float[Tensor, "view 3 height width"]
+    """On black, and not clipped at 1."""
+    depth: Float[Tensor, "view height width"]
+    """The blended z-depth of what was drawn; 0 where nothing was."""
+    alpha: Float[Tensor, "view height width"]
+
+
+def render(gaussians: Gaussians, cameras: Cameras) -> Frames:
+    """Colour, depth and alpha from each camera, differentiable with respect to the Gaussians."""
+    if len(cameras) == 0:
+        raise InputError("there are no cameras to render from")
+    cameras.check()
+    cameras = cameras.to(gaussians.means.device)
+    some = gaussians.means.detach()[:: len(gaussians) // 1024 + 1]
+    images = []
+    for view in range(len(cameras)):
+        distance = (some - cameras.positions[view]).norm(dim=1).nanmedian().item()
+        images.append(rasterise(gaussians, cameras[view], NEAR_PLANE * distance))
+    rgb, depth, alpha = torch.stack(images).split([3, 1, 1], 1)
+    return Frames(rgb, (depth / alpha.clamp(min=1e-10))[:, 0], alpha[:, 0])
