@@ -1,0 +1,1 @@
+"""The learned stages, one idea to a module."""

@@ -1,0 +1,53 @@
+"""`lite`: the whole pipeline, small enough for a laptop."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from splatdepth.geometry.epipolar import Rig
+from splatdepth.networks.cascade import Round, RoundConfig
+from splatdepth.networks.depth_field import DepthEstimate
+from splatdepth.networks.encoder import Encoder
+from splatdepth.networks.gaussian_head import GaussianHead, HeadConfig
+
+COARSEST_STRIDE = 4
+"""The sides of the images must be multiples of this."""
+
+
+@dataclass(frozen=True)
+class LiteConfig:
+    encoder_widths: tuple[int, ...]
+    """From full size down, halving each time."""
+    rounds: tuple[RoundConfig, ...]
+    """At a quarter, half and full size. Fewer than three serve only to pre-train."""
+    head: HeadConfig | None = None
+    neighbours: int = 2
+
+
+class Lite(nn.Module):
+    def __init__(self, config: LiteConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config.encoder_widths, len(config.rounds))
+        coarser = [None, *(each.field_widths[0] for each in config.rounds)]
+        self.rounds = nn.ModuleList(map(Round, config.rounds, config.encoder_widths[2::-1], coarser))
+        self.head = GaussianHead(config.head, config.rounds[0].field_widths[0]) if config.head else None
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(
+        self,
+        images: Float[Tensor, "view 3 height width"],
+        rig: Rig,
+        bounds: Float[Tensor, "view 2"],
+        rounds: int = 3,
+    ) -> list[DepthEstimate]:
+        """Each round's estimate, searching between each view's bounds on inverse depth."""
+        estimates: list[DepthEstimate] = []
+        for features, one_round in zip(self.encoder(images, rounds), self.rounds, strict=False):
+            coarser = estimates[-1] if estimates else None
+            estimates.append(one_round(features, images, rig, bounds, coarser))
+        return estimates
