@@ -1,0 +1,47 @@
+"""A few photos in, a 3D Gaussian scene out.
+
+Names are imported on first use, so that the command line starts without waiting for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from splatdepth.errors import InputError as InputError
+    from splatdepth.formats.capture import load_views as load_views
+    from splatdepth.formats.ply import load_gaussians as load_gaussians
+    from splatdepth.formats.ply import save_gaussians as save_gaussians
+    from splatdepth.geometry.cameras import Cameras as Cameras
+    from splatdepth.geometry.gaussians import Gaussians as Gaussians
+    from splatdepth.geometry.views import Views as Views
+    from splatdepth.pipelines.models import load_model as load_model
+    from splatdepth.pipelines.reconstruction import reconstruct as reconstruct
+    from splatdepth.pipelines.scene import Scene as Scene
+    from splatdepth.rendering.renderer import Frames as Frames
+    from splatdepth.rendering.renderer import render as render
+
+_HOMES = {
+    "Cameras": "geometry.cameras",
+    "Frames": "rendering.renderer",
+    "Gaussians": "geometry.gaussians",
+    "InputError": "errors",
+    "Scene": "pipelines.scene",
+    "Views": "geometry.views",
+    "load_gaussians": "formats.ply",
+    "load_model": "pipelines.models",
+    "load_views": "formats.capture",
+    "reconstruct": "pipelines.reconstruction",
+    "render": "rendering.renderer",
+    "save_gaussians": "formats.ply",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'splatdepth' has no attribute {name!r}")
+    return getattr(import_module(f"splatdepth.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

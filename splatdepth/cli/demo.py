@@ -1,0 +1,30 @@
+"""`splatdepth demo`."""
+
+from pathlib import Path
+
+
+def demo(*, out: Path = Path("outputs/demo")) -> None:
+    """Reconstruct a real stereo pair that needs no download, and measure its depth error.
+
+    Args:
+        out: The folder for the scene, the depth pictures and a fly-through video.
+    """
+    import torch
+
+    from splatdepth.formats.atomic import staged_folder
+    from splatdepth.formats.images import write_picture
+    from splatdepth.pipelines import outputs
+    from splatdepth.pipelines.demo import demo_views, relative_error
+    from splatdepth.pipelines.reconstruction import reconstruct
+    from splatdepth.rendering.colour_maps import colour_depth
+
+    outputs.refuse_foreign_capture(out)
+    views, truth = demo_views()
+    with staged_folder(out) as stage:
+        scene = reconstruct(views)
+        print(f"absolute relative depth error: {relative_error(scene.depth[0], truth):.2%}")
+        outputs.write_scene_folder(scene, stage)
+        depths = [colour_depth(depth, like=truth) for depth in (scene.depth[0].cpu(), truth)]
+        write_picture(torch.cat([views.images[0], *depths], 2), stage / "depth_and_truth.png")
+        outputs.write_fly_through(scene.gaussians, views.cameras, 60, stage / "fly_through.mp4")
+    print(f"wrote {len(scene.gaussians):,} Gaussians, depth pictures and a video to {out}")

@@ -1,0 +1,40 @@
+"""`splatdepth reconstruct`."""
+
+from pathlib import Path
+
+
+def reconstruct(
+    capture: Path,
+    /,
+    *,
+    out: Path,
+    views: tuple[int, ...] = (),
+    model: str = "lite",
+    near: float | None = None,
+    far: float | None = None,
+    device: str | None = None,
+) -> None:
+    """Turn posed photos into a Gaussian scene, with depth and confidence maps.
+
+    Args:
+        capture: A nerfstudio transforms.json, or the folder that holds one.
+        out: The folder for the results.
+        views: The frames to use, counted from 0. All of them if left out.
+        model: A shipped model's name, or a .safetensors file.
+        near: The least depth to search. Estimated if left out.
+        far: The greatest depth to search. Estimated if left out.
+        device: A torch device, such as cuda. The CPU if left out.
+    """
+    from splatdepth.formats.atomic import refuse_overwriting, staged_folder
+    from splatdepth.formats.capture import Capture
+    from splatdepth.formats.nerfstudio import FILE_NAME
+    from splatdepth.pipelines import outputs, reconstruction
+
+    source = Capture.open(capture, views or None)
+    refuse_overwriting([out / FILE_NAME], source.files)
+    outputs.refuse_foreign_capture(out)
+    reconstruction.check_view_count(len(source.frames))
+    with staged_folder(out, source.files) as stage:
+        scene = reconstruction.reconstruct(source.views(), model=model, near=near, far=far, device=device)
+        outputs.write_scene_folder(scene, stage)
+    print(f"wrote {len(scene.gaussians):,} Gaussians to {out / outputs.SCENE_FILE}")

@@ -1,0 +1,1 @@
+"""Readers and writers. Foreign conventions are converted here and nowhere else."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from users' inputs to their results."""

@@ -1,0 +1,1 @@
+"""Recipes, losses and the Lightning loop. Inference imports nothing from here."""

@@ -1,0 +1,86 @@
+"""Training batches. Each is a function of the seed and its index, so resuming is exact."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from numpy.random import Generator
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from splatdepth.geometry.cameras import Cameras
+from splatdepth.geometry.epipolar import Rig
+from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
+from splatdepth.geometry.views import Views
+from splatdepth.procedural.scenes import generate_scene
+
+
+@dataclass(frozen=True)
+class SceneBatchConfig:
+    scenes: int
+    sizes: tuple[tuple[int, ...], ...]
+    """Each step draws one [height, width]."""
+    targets: int = 0
+    """Views between the inputs, for the rendering loss."""
+    three_views: float = 0.0
+    """The share of steps with three input views rather than two."""
+    wide_bounds: float = 0.35
+    """The share of scenes searched over all depths at which they overlap, as scouting does."""
+
+
+@dataclass
+class SceneBatch:
+    """The input views of all scenes, one scene after another."""
+
+    images: Float[Tensor, "view 3 height width"]
+    rig: Rig
+    bounds: Float[Tensor, "view 2"]
+    inverse_depth: Float[Tensor, "view 1 height width"]
+    targets: list[Views]
+    """Each scene's views to render, if any."""
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(
+            self.images.to(device),
+            Rig(self.rig.cameras.to(device), self.rig.neighbours.to(device)),
+            self.bounds.to(device),
+            self.inverse_depth.to(device),
+            [views.to(device) for views in self.targets],
+        )
+
+
+def _loose_bounds(rng: Generator, inverse_depth: Tensor, wide: Tensor) -> Tensor:
+    """The true range, with margins as uncertain as an estimate's."""
+    sample = inverse_depth[:, ::4, ::4].flatten(1)
+    least, greatest = sample.quantile(torch.tensor([0.01, 0.99]), dim=1)
+    least = least * rng.uniform(0.3, 0.95)
+    greatest = torch.minimum(greatest * rng.uniform(1.05, 1.8), 1.2 * wide[:, 1])
+    return torch.stack([least, greatest.maximum(1.2 * least)], 1)
+
+
+class SceneBatches(Dataset[SceneBatch]):
+    def __init__(self, config: SceneBatchConfig, seed: int, neighbours: int) -> None:
+        self.config, self.seed, self.neighbours = config, seed, neighbours
+
+    def __getitem__(self, index: int) -> SceneBatch:
+        config, rng = self.config, np.random.default_rng([self.seed, index])
+        height, width = config.sizes[rng.integers(len(config.sizes))]
+        count = 3 if rng.random() < config.three_views else 2
+        inputs, neighbours, bounds, truths, targets = [], [], [], [], []
+        for number in range(config.scenes):
+            seed = (self.seed, index, number + 1)
+            scene = generate_scene(seed, views=count + config.targets, height=height, width=width)
+            views, truth = scene.views[:count], 1 / scene.depth[:count]
+            rig = Rig(views.cameras, choose_neighbours(views.cameras, self.neighbours))
+            wide, _ = overlap_bounds(rig)
+            scouting = rng.random() < config.wide_bounds
+            bounds.append(wide if scouting else _loose_bounds(rng, truth, wide))
+            neighbours.append(rig.neighbours + number * count)
+            inputs.append(views)
+            truths.append(truth[:, None])
+            targets += [scene.views[count:]] if config.targets else []
+        rig = Rig(Cameras.concatenate([views.cameras for views in inputs]), torch.cat(neighbours))
+        images = torch.cat([views.images for views in inputs])
+        return SceneBatch(images, rig, torch.cat(bounds), torch.cat(truths), targets)

@@ -1,0 +1,68 @@
+"""Training `lite`: depth losses on every round, and a rendering loss on held-out views."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from splatdepth.geometry.backdrop import backdrop
+from splatdepth.geometry.filters import blur
+from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.networks.lite import Lite, LiteConfig
+from splatdepth.rendering.renderer import render
+from splatdepth.training.batches import SceneBatch, SceneBatchConfig, SceneBatches
+from splatdepth.training.depth_loss import round_loss
+
+
+def structural_similarity(
+    a: Float[Tensor, "view 3 h w"], b: Float[Tensor, "view 3 h w"]
+) -> Float[Tensor, ""]:
+    """SSIM over 5 x 5 boxes. Unlike squared error, it punishes blur."""
+    mean_a, mean_b, squares, product = (blur(x, 2) for x in (a, b, a * a + b * b, a * b))
+    mean_squares, mean_product = mean_a**2 + mean_b**2, mean_a * mean_b
+    luminance = (2 * mean_product + 1e-4) / (mean_squares + 1e-4)
+    return (luminance * (2 * (product - mean_product) + 9e-4) / (squares - mean_squares + 9e-4)).mean()
+
+
+def _render_targets(batch: SceneBatch, gaussians: Gaussians, inverse_depth: Tensor) -> list[Tensor]:
+    views, count = (len(x) // len(batch.targets) for x in (batch.images, gaussians))
+    pictures = []
+    for scene, targets in enumerate(batch.targets):
+        own, pixels = slice(scene * views, (scene + 1) * views), gaussians[scene * count : (scene + 1) * count]
+        cameras, coefficients = batch.rig.cameras[own], pixels.harmonics.shape[1]
+        behind = backdrop(batch.images[own], inverse_depth[own], cameras, coefficients)
+        pictures.append(render(Gaussians.concatenate([pixels, behind]), targets.cameras).rgb)
+    return pictures
+
+
+@dataclass(frozen=True)
+class ReconstructionTask:
+    model: LiteConfig
+    data: SceneBatchConfig
+
+    def __post_init__(self) -> None:
+        if bool(self.model.head) != bool(self.data.targets):
+            raise ValueError("a model with a head needs targets to render, and targets need a head")
+
+    def build_model(self) -> Lite:
+        return Lite(self.model)
+
+    def batches(self, seed: int) -> SceneBatches:
+        return SceneBatches(self.data, seed, self.model.neighbours)
+
+    def losses(self, model: Lite, batch: SceneBatch) -> dict[str, Tensor]:
+        """The total under "loss", and figures to watch."""
+        estimates = model(batch.images, batch.rig, batch.bounds)
+        terms, figures = [], {}
+        for number, estimate in enumerate(estimates, 1):
+            loss, figures[f"right_{number}"] = round_loss(estimate, batch.inverse_depth, batch.rig)
+            terms.append(loss)
+        if model.head:
+            gaussians = model.head(batch.images, estimates, batch.rig)
+            pictures = torch.cat(_render_targets(batch, gaussians, estimates[-1].inverse_depth))
+            truth = torch.cat([targets.images for targets in batch.targets])
+            log_error = ((pictures - truth).square().mean((1, 2, 3)) + 1e-4).log10().mean()
+            terms.append(log_error - 3 * structural_similarity(pictures, truth))
+            figures["psnr"] = -10 * log_error.detach()
+        return {"loss": torch.stack(terms).sum(), **figures}
