@@ -22,8 +22,8 @@ reconstruction:
     head: {}
   data:
     scenes: 1
-    sizes: [[128, 128]]
+    sizes: [[128, 160], [144, 144], [176, 176]]
     targets: 1
     three_views: 0.08
     wide_bounds: 0.2
-schedule: {steps: 500, learning_rate: 0.003, warmup_steps: 20}
+schedule: {steps: 3300, learning_rate: 0.002, decay_share: 0.85}

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from splatdepth.geometry.cameras import Cameras as Cameras
     from splatdepth.geometry.gaussians import Gaussians as Gaussians
     from splatdepth.geometry.views import Views as Views
+    from splatdepth.pipelines.completion import Completion as Completion
+    from splatdepth.pipelines.completion import complete as complete
     from splatdepth.pipelines.models import load_model as load_model
     from splatdepth.pipelines.reconstruction import reconstruct as reconstruct
     from splatdepth.pipelines.scene import Scene as Scene
@@ -22,11 +24,13 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Cameras": "geometry.cameras",
+    "Completion": "pipelines.completion",
     "Frames": "rendering.renderer",
     "Gaussians": "geometry.gaussians",
     "InputError": "errors",
     "Scene": "pipelines.scene",
     "Views": "geometry.views",
+    "complete": "pipelines.completion",
     "load_gaussians": "formats.ply",
     "load_model": "pipelines.models",
     "load_views": "formats.capture",

@@ -6,13 +6,27 @@ from collections.abc import Sequence
 
 import tyro
 
+from splatdepth.cli import eval_depth, eval_views
+from splatdepth.cli.complete import complete
 from splatdepth.cli.demo import demo
 from splatdepth.cli.reconstruct import reconstruct
 from splatdepth.cli.render import render
 from splatdepth.cli.train import train
 from splatdepth.errors import InputError
 
-_COMMANDS = (demo, reconstruct, render, train)
+_DESCRIPTION = "A few photos in, a 3D Gaussian scene out. Also completes sparse depth."
+
+
+def _commands() -> tyro.extras.SubcommandApp:
+    commands, benchmarks = tyro.extras.SubcommandApp(), tyro.extras.SubcommandApp()
+    for command in (demo, reconstruct, render, complete, train):
+        commands.command(command)
+    for of_views in (eval_views.re10k, eval_views.acid, eval_views.dtu, eval_views.captures):
+        benchmarks.command(of_views)
+    for of_depth in (eval_depth.nyu, eval_depth.kitti, eval_depth.void, eval_depth.pairs):
+        benchmarks.command(of_depth)
+    commands.command(benchmarks, name="eval", help="Score a model on a benchmark.")
+    return commands
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -20,12 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers = [logging.StreamHandler(sys.stdout)]
     log.setLevel(logging.INFO)
     try:
-        tyro.extras.subcommand_cli_from_dict(
-            {command.__name__: command for command in _COMMANDS},
-            prog="splatdepth",
-            description="A few photos in, a 3D Gaussian scene out.",
-            args=arguments,
-        )
+        _commands().cli(prog="splatdepth", description=_DESCRIPTION, args=arguments)
     except (InputError, OSError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
     except KeyboardInterrupt:

@@ -20,10 +20,10 @@ def reconstruct(
         capture: A nerfstudio transforms.json, or the folder that holds one.
         out: The folder for the results.
         views: The frames to use, counted from 0. All of them if left out.
-        model: A shipped model's name, or a .safetensors file.
+        model: lite, idesplat-re10k, idesplat-acid, idesplat-dl3dv, or a file.
         near: The least depth to search. Estimated if left out.
         far: The greatest depth to search. Estimated if left out.
-        device: A torch device, such as cuda. The CPU if left out.
+        device: A torch device, such as cpu or cuda:1. A GPU if there is one, when left out.
     """
     from splatdepth.formats.atomic import refuse_overwriting, staged_folder
     from splatdepth.formats.capture import Capture
@@ -35,6 +35,8 @@ def reconstruct(
     outputs.refuse_foreign_capture(out)
     reconstruction.check_view_count(len(source.frames))
     with staged_folder(out, source.files) as stage:
-        scene = reconstruction.reconstruct(source.views(), model=model, near=near, far=far, device=device)
+        scene = reconstruction.reconstruct(
+            source.views(), model=model, near=near, far=far, device=device
+        )
         outputs.write_scene_folder(scene, stage)
     print(f"wrote {len(scene.gaussians):,} Gaussians to {out / outputs.SCENE_FILE}")

@@ -1,6 +1,5 @@
 """Outputs that appear whole or not at all, and never replace an input."""
 
-import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -37,7 +36,7 @@ def staged_folder(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
                 raise InputError(f"{target} is a folder, but the output needs a file there")
             target.parent.mkdir(parents=True, exist_ok=True)
         for source, target in moves.items():
-            os.replace(source, target)
+            source.replace(target)
 
 
 @contextmanager

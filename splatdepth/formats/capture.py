@@ -8,10 +8,10 @@ from typing import Self
 import torch
 
 from splatdepth.errors import InputError
-from splatdepth.formats.images import photo_size, read_photo
+from splatdepth.formats.images import fit_photo, read_photo
 from splatdepth.formats.nerfstudio import FILE_NAME, Frame, read_transforms
-from splatdepth.geometry.cameras import Cameras, Selection, selected_indices
-from splatdepth.geometry.distortion import undistort
+from splatdepth.geometry.cameras import Cameras, Selection, same_shape, selected_indices
+from splatdepth.geometry.resampling import undistort
 from splatdepth.geometry.views import Views
 
 MAX_PIXELS = 500_000_000
@@ -29,15 +29,13 @@ def _stack(cameras: list[Cameras], source: Path) -> Cameras:
 
 def _fit_to_photo(frame: Frame) -> tuple[Cameras, bool]:
     """The camera at the size of its photo, and whether it describes the photo turned upright."""
-    height, width, sideways = photo_size(frame.photo)
-    stated = frame.camera
-    for upright, size in [(False, (height, width)), (True, (width, height))][: 1 + sideways]:
-        # A downscaled copy has the stated shape, give or take the rounding of each side.
-        if abs(size[0] * stated.width - size[1] * stated.height) < stated.width + stated.height:
-            return stated.resized(*size), upright
-    raise InputError(
-        f"{frame.photo} is {width} x {height}, but its camera is for {stated.width} x {stated.height}"
-    )
+    stated = frame.camera.height, frame.camera.width
+    (height, width), upright = fit_photo(frame.photo, stated)
+    if not same_shape((height, width), stated):
+        raise InputError(
+            f"{frame.photo} is {width} x {height}, but its camera is for {stated[1]} x {stated[0]}"
+        )
+    return frame.camera.resized(height, width), upright
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,9 @@ class Capture:
 
         def read(index: int) -> None:
             frame, (camera, upright) = self.frames[index], fits[index]
-            images[index] = undistort(read_photo(frame.photo, upright=upright), camera, frame.distortion)
+            images[index] = undistort(
+                read_photo(frame.photo, upright=upright), camera, frame.distortion
+            )
 
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             list(pool.map(read, range(len(cameras))))

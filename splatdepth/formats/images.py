@@ -1,6 +1,6 @@
 """Photos in; pictures and videos out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from splatdepth.errors import InputError
+from splatdepth.geometry.cameras import same_shape
 
 FRAMES_PER_SECOND = 30
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
@@ -28,12 +29,31 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path} cannot be read as an image: {error}") from error
 
 
-def photo_size(path: Path) -> tuple[int, int, bool]:
-    """The stored height and width, and whether the file asks to be shown on its side."""
+def _orientation(image: Image.Image) -> int:
+    # Asking a PNG for EXIF data that it has not announced would decode all of its pixels.
+    if image.format == "PNG" and "exif" not in image.info:
+        return 1
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def fit_photo(path: Path, shape: Sequence[int]) -> tuple[tuple[int, int], bool]:
+    """The photo's height and width, and whether it must be turned upright to have this shape."""
     with open_image(path) as image:
-        # Asking a PNG for its EXIF data would decode all of its pixels.
-        tags = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
-        return image.height, image.width, tags.get(ExifTags.Base.Orientation) in _SIDEWAYS
+        stored, sideways = (image.height, image.width), _orientation(image) in _SIDEWAYS
+    upright = sideways and not same_shape(stored, shape)
+    return ((stored[1], stored[0]) if upright else stored), upright
+
+
+def read_photo_like(path: Path, shape: Sequence[int]) -> Float[Tensor, "3 height width"]:
+    """A photo that goes with a map of this shape, which may be as stored or as displayed."""
+    with open_image(path) as image:
+        orientation, square = _orientation(image), image.height == image.width
+    if orientation in (2, 3, 4) or (orientation in _SIDEWAYS and square):
+        raise InputError(
+            f"{path} has an EXIF rotation, and its shape does not tell whether the depth is turned "
+            "too. Save the photo without the tag, the way up that the depth is."
+        )
+    return read_photo(path, upright=fit_photo(path, shape)[1])
 
 
 def read_photo(path: Path, *, upright: bool) -> Float[Tensor, "3 height width"]:
@@ -50,7 +70,9 @@ def read_photo(path: Path, *, upright: bool) -> Float[Tensor, "3 height width"]:
 
 
 def to_bytes(picture: Float[Tensor, "3 height width"]) -> UInt8[np.ndarray, "height width 3"]:
-    return picture.clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).contiguous().numpy(force=True)
+    return (
+        picture.clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).contiguous().numpy(force=True)
+    )
 
 
 def write_picture(picture: Float[Tensor, "3 height width"], path: Path) -> None:
@@ -65,4 +87,6 @@ def write_video(pictures: Iterable[Float[Tensor, "3 height width"]], path: Path)
     with imageio.get_writer(path, fps=FRAMES_PER_SECOND, quality=7, macro_block_size=2) as video:
         for picture in pictures:
             _, height, width = picture.shape
-            video.append_data(np.pad(to_bytes(picture), ((0, height % 2), (0, width % 2), (0, 0)), "edge"))
+            video.append_data(
+                np.pad(to_bytes(picture), ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+            )

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from splatdepth.errors import InputError
+from splatdepth.formats.settings import read_json
 from splatdepth.geometry.cameras import Cameras
 
 FILE_NAME = "transforms.json"
@@ -32,14 +33,20 @@ def _path(folder: Path, name: str) -> Path:
 
 
 def _frame(entry: dict[str, Any], folder: Path) -> Frame:
-    if entry.get("camera_model", "OPENCV") not in _LENSES or entry.get("is_fisheye") or entry.get("k4"):
+    if (
+        entry.get("camera_model", "OPENCV") not in _LENSES
+        or entry.get("is_fisheye")
+        or entry.get("k4")
+    ):
         raise InputError("its lens is not a pinhole with radial distortion. Undistort the photos.")
     pose = torch.eye(4, dtype=torch.float64)
     matrix = torch.tensor(entry["transform_matrix"], dtype=torch.float64)
     if matrix.shape not in ((3, 4), (4, 4)) or matrix[3:, :3].abs().sum() > 1e-6:
         raise InputError("transform_matrix must be 4 x 4, by rows, with a last row of 0 0 0 1")
     pose[:3] = matrix[:3] * _FLIP_Y_AND_Z
-    fx, fy, cx, cy, width, height = (float(entry[key]) for key in ("fl_x", "fl_y", "cx", "cy", "w", "h"))
+    fx, fy, cx, cy, width, height = (
+        float(entry[key]) for key in ("fl_x", "fl_y", "cx", "cy", "w", "h")
+    )
     intrinsics = torch.tensor([[[fx, 0, cx], [0, fy, cy], [0, 0, 1]]], dtype=torch.float64)
     # The list is in nerfstudio's order: k1, k2, k3, k4, p1, p2.
     k1, k2, k3, _, p1, p2 = entry.get("distortion_params") or (
@@ -52,18 +59,15 @@ def _frame(entry: dict[str, Any], folder: Path) -> Frame:
         _path(folder, entry["file_path"]),
         Cameras(pose[None], intrinsics, round(height), round(width)),
         distortion,
-        tuple(_path(folder, entry[key]) for key in ("depth_file_path", "mask_path") if entry.get(key)),
+        tuple(
+            _path(folder, entry[key]) for key in ("depth_file_path", "mask_path") if entry.get(key)
+        ),
     )
 
 
 def read_transforms(path: Path) -> list[Frame]:
-    try:
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from error
-    if not (isinstance(document, dict) and isinstance(document.get("frames"), list) and document["frames"]):
+    document = read_json(path)
+    if not (isinstance(document.get("frames"), list) and document["frames"]):
         raise InputError(f'{path} has no list of "frames"')
     frames = []
     for index, entry in enumerate(document["frames"]):
@@ -78,9 +82,25 @@ def read_transforms(path: Path) -> list[Frame]:
 
 def write_transforms(cameras: Cameras, photos: Sequence[str], path: Path) -> None:
     frames = []
-    for photo, pose, intrinsics in zip(photos, cameras.camera_to_world, cameras.intrinsics, strict=True):
+    for photo, pose, intrinsics in zip(
+        photos, cameras.camera_to_world, cameras.intrinsics, strict=True
+    ):
         (fx, _, cx), (_, fy, cy), _ = intrinsics.tolist()
         matrix = (pose.cpu() * _FLIP_Y_AND_Z).tolist()
-        frames.append({"file_path": photo, "fl_x": fx, "fl_y": fy, "cx": cx, "cy": cy, "transform_matrix": matrix})
-    document = {"camera_model": "PINHOLE", "w": cameras.width, "h": cameras.height, "frames": frames}
+        frames.append(
+            {
+                "file_path": photo,
+                "fl_x": fx,
+                "fl_y": fy,
+                "cx": cx,
+                "cy": cy,
+                "transform_matrix": matrix,
+            }
+        )
+    document = {
+        "camera_model": "PINHOLE",
+        "w": cameras.width,
+        "h": cameras.height,
+        "frames": frames,
+    }
     path.write_text(json.dumps(document, indent=1))

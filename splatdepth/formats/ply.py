@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from einops import rearrange
+from jaxtyping import Float, UInt8
 from numpy.lib.recfunctions import structured_to_unstructured
 from plyfile import PlyData, PlyElement, PlyParseError
 from torch import Tensor
@@ -27,8 +28,18 @@ def save_gaussians(gaussians: Gaussians, path: str | Path) -> None:
     rest = rearrange(gaussians.harmonics[:, 1:], "n coefficient rgb -> n (rgb coefficient)")
     names = ["nx", "ny", "nz", *_numbered("f_dc", 3), *_numbered("f_rest", rest.shape[1])]
     names += ["opacity", *_numbered("scale", 3), *_numbered("rot", 4)]
-    opacities, scales = gaussians.opacities[:, None].logit(1e-7), gaussians.scales.clamp(min=1e-37).log()
-    columns = [torch.zeros_like(scales), gaussians.harmonics[:, 0], rest, opacities, scales, gaussians.wxyz]
+    opacities, scales = (
+        gaussians.opacities[:, None].logit(1e-7),
+        gaussians.scales.clamp(min=1e-37).log(),
+    )
+    columns = [
+        torch.zeros_like(scales),
+        gaussians.harmonics[:, 0],
+        rest,
+        opacities,
+        scales,
+        gaussians.wxyz,
+    ]
 
     means = gaussians.means.numpy(force=True)
     values = torch.cat(columns, 1).float().numpy(force=True)
@@ -65,3 +76,16 @@ def load_gaussians(path: str | Path) -> Gaussians:
         read(["opacity"])[:, 0].sigmoid(),
         torch.cat([colours[:, None, :3], rest], 1),
     )
+
+
+def write_points(
+    points: Float[np.ndarray, "point 3"], colours: UInt8[np.ndarray, "point 3"], path: Path
+) -> None:
+    """A plain coloured point cloud."""
+    layout = [(name, "f4") for name in _POSITION] + [
+        (name, "u1") for name in ("red", "green", "blue")
+    ]
+    path.parent.mkdir(exist_ok=True)
+    PlyData(
+        [PlyElement.describe(np.rec.fromarrays([*points.T, *colours.T], layout), "vertex")]
+    ).write(str(path))

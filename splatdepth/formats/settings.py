@@ -1,5 +1,6 @@
 """Plain data, from YAML or JSON, as checked dataclasses."""
 
+import json
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,18 @@ from splatdepth.errors import InputError
 Settings = TypeVar("Settings")
 # YAML reads 1e-3 as text, hence the cast to float.
 _RULES = dacite.Config(strict=True, cast=[tuple, float, Path])
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(document, dict):
+        raise InputError(f"{path} must hold a JSON object")
+    return document
 
 
 def parse_settings(kind: type[Settings], data: Any, source: Path) -> Settings:

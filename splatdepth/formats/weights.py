@@ -23,7 +23,11 @@ class Weights:
 
 
 def write_weights(weights: Weights, path: Path) -> None:
-    header = {"format_version": FORMAT_VERSION, "network": weights.network, "config": weights.config}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "network": weights.network,
+        "config": weights.config,
+    }
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in weights.tensors.items()}
     with staged_file(path) as staged:
         staged.write_bytes(save(tensors, {"splatdepth": json.dumps(header)}))

@@ -13,7 +13,7 @@ from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import fill, local_maximum
 from splatdepth.geometry.gaussians import Gaussians
-from splatdepth.geometry.unprojection import constant_harmonics, unproject
+from splatdepth.geometry.unprojection import constant_harmonics, pixel_width, unproject
 
 CELLS = 28  # along the side of a square photo
 MARGIN = 10  # cells beyond each edge
@@ -65,9 +65,9 @@ def backdrop(
     one = torch.ones_like(layer)
     return unproject(
         grid,
-        1 / layer,
+        grid.rays() / layer,
         wxyz=F.pad(one, (0, 0, 0, 0, 0, 3)),
-        pixel_scales=torch.cat([one, one, one / 2], 1) * SPREAD,
+        scales=torch.cat([one, one, one / 2], 1) * SPREAD * pixel_width(1 / layer, grid),
         opacities=one * OPACITY,
         harmonics=F.pad(constant_harmonics(colour), (0,) * 7 + (coefficients - 1,)),
     )

@@ -24,6 +24,26 @@ def selected_indices(selection: Selection, count: int) -> list[int]:
     return [index % count for index in indices]
 
 
+def same_shape(a: Sequence[int], b: Sequence[int]) -> bool:
+    """Whether one (height, width) is the other times a factor, with each side rounded."""
+    return abs(a[0] * b[1] - a[1] * b[0]) < max(*a, *b)
+
+
+def pixel_rays(
+    intrinsics: Float[Tensor, "view 3 3"],
+    height: int,
+    width: int,
+    dtype: torch.dtype = torch.float32,
+) -> Float[Tensor, "view 3 height width"]:
+    """The point at depth 1 behind each pixel's centre, in the camera's own frame."""
+    rows = intrinsics.to(dtype)
+    x, y = (
+        (torch.arange(size, device=rows.device) + 0.5 - rows[:, axis, 2:]) / rows[:, axis, [axis]]
+        for axis, size in enumerate((width, height))
+    )
+    return torch.stack(torch.broadcast_tensors(x[:, None], y[:, :, None], x.new_ones(())), 1)
+
+
 @dataclass(frozen=True)
 class Cameras:
     """Cameras that share an image size. Float64 poses keep far-off world origins exact."""
@@ -68,11 +88,12 @@ class Cameras:
         return cls(poses, intrinsics, parts[0].height, parts[0].width)
 
     def to(self, device: torch.device | str) -> Self:
-        return replace(
-            self,
-            camera_to_world=self.camera_to_world.to(device),
-            intrinsics=self.intrinsics.to(device),
+        dtype = torch.float32 if torch.device(device).type == "mps" else None  # it has no float64
+        poses, intrinsics = (
+            self.camera_to_world.to(device, dtype),
+            self.intrinsics.to(device, dtype),
         )
+        return replace(self, camera_to_world=poses, intrinsics=intrinsics)
 
     def resized(self, height: int, width: int) -> Self:
         """The cameras of the same pictures, resampled to another size."""
@@ -81,9 +102,11 @@ class Cameras:
         return replace(self, intrinsics=intrinsics, height=height, width=width)
 
     def size_within(self, pixels: int, multiple: int) -> tuple[int, int]:
-        """The height and width, shrunk to at most about so many pixels and rounded to a multiple."""
+        """The height and width, shrunk to about so many pixels and rounded to a multiple."""
         scale = min(1, (pixels / (self.height * self.width)) ** 0.5) / multiple
-        height, width = (max(round(side * scale), 4) * multiple for side in (self.height, self.width))
+        height, width = (
+            max(round(side * scale), 4) * multiple for side in (self.height, self.width)
+        )
         return height, width
 
     def padded(self, left: int, right: int, top: int, bottom: int) -> Self:
@@ -94,13 +117,7 @@ class Cameras:
         return replace(self, intrinsics=intrinsics, height=height, width=width)
 
     def rays(self) -> Float[Tensor, "view 3 height width"]:
-        """The point at depth 1 behind each pixel's centre, in the camera's own frame."""
-        focal, principal = self.focal_lengths.float(), self.principal_points.float()
-        x, y = (
-            (torch.arange(size, device=focal.device) + 0.5 - principal[:, [axis]]) / focal[:, [axis]]
-            for axis, size in enumerate((self.width, self.height))
-        )
-        return torch.stack(torch.broadcast_tensors(x[:, None], y[:, :, None], x.new_ones(())), 1)
+        return pixel_rays(self.intrinsics, self.height, self.width)
 
     def check(self, names: Sequence[str] | None = None) -> None:
         """Refuse cameras that are not finite, rigid pinholes."""

@@ -89,7 +89,7 @@ class Rig:
         return torch.hypot(*pixels.unbind(2)).mean(1, keepdim=True)
 
     def pixel_step(
-        self, inverse_depth: Float[Tensor, "view 1 height width"], stride: int = 1
+        self, inverse_depth: Float[Tensor, "view 1 #height #width"], stride: int = 1
     ) -> Float[Tensor, "view 1 height width"]:
         """The change of inverse depth that moves a point by about one of this rig's pixels.
 

@@ -8,6 +8,9 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from splatdepth.geometry.harmonics import harmonics_rotation
+from splatdepth.geometry.rotations import left_multiplication, matrix_to_quaternion
+
 
 @dataclass(frozen=True)
 class Gaussians:
@@ -29,6 +32,18 @@ class Gaussians:
 
     def to(self, device: torch.device | str) -> Self:
         return self._map(lambda values: values.to(device))
+
+    def transformed(self, rotation: Float[Tensor, "3 3"], scale: float) -> Self:
+        """Turned and scaled about the origin, view-dependent colour included."""
+        turn, quaternion = rotation.to(self.means), matrix_to_quaternion(rotation).to(self.wxyz)
+        colours = harmonics_rotation(rotation.T, self.harmonics.shape[1]).to(self.harmonics)
+        return type(self)(
+            self.means @ (scale * turn.T),
+            self.wxyz @ left_multiplication(quaternion).T,
+            self.scales * scale,
+            self.opacities,
+            (self.harmonics.mT @ colours.T).mT.contiguous(),
+        )
 
     def translated(self, offset: Float[Tensor, "3"]) -> Self:
         """Moved by an offset, in float32 unless that would blur them."""

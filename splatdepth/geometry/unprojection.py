@@ -8,10 +8,9 @@ from torch import Tensor
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.filters import surface_slope
 from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.geometry.harmonics import DEGREE_0, DEGREE_1
 from splatdepth.geometry.rotations import left_multiplication, matrix_to_quaternion
 
-DEGREE_0, DEGREE_1 = 0.28209479177387814, 0.4886025119029199
-"""The constant factors of the first two bands of spherical harmonics."""
 MAX_STRETCH = 4.0
 
 
@@ -34,27 +33,33 @@ def surface_discs(
     return torch.cat([a * c, -b * d, a * d, b * c], 1), torch.hypot(held, z).clamp(0.5, MAX_STRETCH)
 
 
+def pixel_width(
+    depth: Float[Tensor, "view 1 h w"], cameras: Cameras
+) -> Float[Tensor, "view 1 h w"]:
+    """How much of the world a pixel spans at its depth."""
+    return depth / cameras.focal_lengths.float().mean(1)[:, None, None, None]
+
+
 def unproject(
     cameras: Cameras,
-    depth: Float[Tensor, "view 1 h w"],
+    points: Float[Tensor, "view 3 h w"],
     *,
     wxyz: Float[Tensor, "view 4 h w"],
-    pixel_scales: Float[Tensor, "view 3 h w"],
+    scales: Float[Tensor, "view 3 h w"],
     opacities: Float[Tensor, "view 1 h w"],
     harmonics: Float[Tensor, "view coefficient 3 h w"],
 ) -> Gaussians:
     """One Gaussian for each pixel, ordered by view, row and column.
 
-    Rotations are in the camera's frame and scales in pixels. Harmonics are already in the world's.
+    Points and rotations are in the camera's frame. Harmonics are already in the world's.
     """
-    rotations, positions = cameras.rotations.float(), cameras.positions.float()
-    means = positions[:, None].baddbmm((cameras.rays() * depth).flatten(2).mT, rotations.mT)
+    rotations, positions = cameras.rotations.to(points), cameras.positions.to(points)
+    means = positions[:, None].baddbmm(points.flatten(2).mT, rotations.mT)
     to_world = left_multiplication(matrix_to_quaternion(rotations))
-    pixel = depth / cameras.focal_lengths.float().mean(1)[:, None, None, None]
     return Gaussians(
         means.flatten(0, 1),
         (wxyz.flatten(2).mT @ to_world.mT).flatten(0, 1),
-        rearrange(pixel_scales * pixel, "v xyz h w -> (v h w) xyz"),
+        rearrange(scales, "v xyz h w -> (v h w) xyz"),
         opacities.flatten(),
         rearrange(harmonics, "v coefficient rgb h w -> (v h w) coefficient rgb"),
     )

@@ -39,6 +39,16 @@ class Views:
     def to(self, device: torch.device | str) -> Self:
         return replace(self, images=self.images.to(device), cameras=self.cameras.to(device))
 
+    def mirrored(self) -> Self:
+        """The same views of the mirror-image world."""
+        flip = self.cameras.camera_to_world.new_tensor([-1, 1, 1, 1])
+        intrinsics = self.cameras.intrinsics.clone()
+        intrinsics[:, 0, 2] = self.cameras.width - intrinsics[:, 0, 2]
+        poses = flip[:, None] * self.cameras.camera_to_world * flip
+        return type(self)(
+            self.images.flip(3), replace(self.cameras, camera_to_world=poses, intrinsics=intrinsics)
+        )
+
     def resized(self, height: int, width: int) -> Self:
         if (height, width) == self.images.shape[2:]:
             return self

@@ -22,6 +22,10 @@ class PropagationConfig:
     non_local_edges: int = 2
     non_local_steps: int = 1
     """Parallel steps over the non-local edges, after each round's sweeps."""
+    diagonals: bool = True
+    """8 neighbours rather than 4."""
+    dynamic: bool = True
+    """New edges for every round. Otherwise all rounds share one field."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,9 @@ def colour_contrast(images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view 
 class LocalEdges(nn.Module):
     """One round's weights, expected differences and damping on the 8-neighbour grid."""
 
-    def __init__(self, width: int, *, damped: bool) -> None:
+    def __init__(self, width: int, *, damped: bool, diagonals: bool) -> None:
         super().__init__()
+        self.diagonals = diagonals
         self.weight = convolution(width, 8, 1, gain=0.1)
         self.difference = convolution(width, 8, 1, gain=0.01)
         self.damping = convolution(width, 4, 1, gain=0.1) if damped else None
@@ -73,13 +78,17 @@ class LocalEdges(nn.Module):
 
     def forward(
         self, features: Float[Tensor, "view width h w"], prior: EdgePrior
-    ) -> tuple[Float[Tensor, "view h w 8"], Float[Tensor, "view h w 8"], Float[Tensor, "view h w 4"]]:
+    ) -> tuple[
+        Float[Tensor, "view h w 8"], Float[Tensor, "view h w 8"], Float[Tensor, "view h w 4"] | None
+    ]:
         logits = per_pixel(self.weight(features)).addcmul(prior.contrast, -12 * self.edge_stop)
         planar = prior.slope @ self.follow_slope
         difference = planar.addcmul(per_pixel(self.difference(features)), prior.unit)
-        if self.damping is None:
-            return positive(logits), difference, logits.new_zeros(*logits.shape[:3], 4)
-        return positive(logits), difference, per_pixel(self.damping(features) - 1).sigmoid()
+        weight = positive(logits)
+        if not self.diagonals:
+            weight = weight.masked_fill(weight.new_tensor(_DIAGONAL).bool(), 1e-18)
+        damping = per_pixel(self.damping(features) - 1).sigmoid() if self.damping else None
+        return weight, difference, damping
 
 
 class NonLocalEdges(nn.Module):
@@ -102,17 +111,38 @@ class NonLocalEdges(nn.Module):
         return offset, positive(weight), difference * prior.unit - planar, damping.sigmoid()
 
 
-class BeliefPropagation(nn.Module):
-    """Rounds of four serial sweeps and then parallel non-local steps, each with its own edges."""
+@dataclass(frozen=True)
+class Beliefs:
+    """Each pixel's Gaussian, and the messages that a later stage may go on from."""
 
-    def __init__(self, width: int, config: PropagationConfig) -> None:
+    mean: Float[Tensor, "view 1 h w"]
+    precision: Float[Tensor, "view 1 h w"]
+    local: Float[Tensor, "view h w 2 8"] | None = None
+    non_local: Float[Tensor, "view h w 2 edge"] | None = None
+
+
+class BeliefPropagation(nn.Module):
+    """Rounds of four serial sweeps and then parallel non-local steps.
+
+    First messages are undamped, since there is nothing to damp them with.
+    """
+
+    def __init__(self, width: int, config: PropagationConfig, *, continues: bool = False) -> None:
+        """`continues` says that it will be handed an earlier stage's messages."""
         super().__init__()
         self.config = config
-        rounds = range(config.rounds)
-        self.local = nn.ModuleList(LocalEdges(width, damped=index > 0) for index in rounds)
+        fields = range(config.rounds if config.dynamic else 1)
+        self.local = nn.ModuleList(
+            LocalEdges(
+                width,
+                damped=index > 0 or continues or not config.dynamic,
+                diagonals=config.diagonals,
+            )
+            for index in fields
+        )
         self.non_local = nn.ModuleList(
             NonLocalEdges(width, config.non_local_edges, turn=index / config.rounds)
-            for index in rounds
+            for index in fields
             if config.non_local_edges
         )
 
@@ -121,23 +151,37 @@ class BeliefPropagation(nn.Module):
         features: Float[Tensor, "view width h w"],
         evidence: Float[Tensor, "view h w 2"],
         prior: EdgePrior,
-    ) -> tuple[Float[Tensor, "view 1 h w"], Float[Tensor, "view 1 h w"]]:
-        """Each pixel's mean and precision, given its data term."""
-        local = evidence.new_zeros(*evidence.shape, 8)
-        non_local: Tensor | None = None
-        belief, heard = evidence, evidence
-        for index, edges in enumerate(self.local):
-            local = sweep(heard, local, *edges(features, prior))
+        earlier: Beliefs | None = None,
+    ) -> Beliefs:
+        local, non_local = (earlier.local, earlier.non_local) if earlier else (None, None)
+        belief = heard = evidence if non_local is None else evidence + non_local.sum(-1)
+        for index in range(self.config.rounds):
+            weight, difference, damping = self.local[index % len(self.local)](features, prior)
+            if local is None:
+                local, damping = (
+                    weight.new_zeros(*evidence.shape, 8),
+                    weight.new_zeros(*weight.shape[:3], 4),
+                )
+            local = sweep(heard, local, weight, difference, damping)
             nearby = local.sum(-1)
             belief = heard + nearby
             if not self.non_local:
                 continue
-            *links, damping = self.non_local[index](features, prior)
+            *links, damping = self.non_local[index % len(self.local)](features, prior)
             for _ in range(self.config.non_local_steps):
                 fresh = pass_non_local(belief, *links)
-                non_local = fresh if non_local is None else fresh.lerp(non_local, damping[..., None, :])
+                non_local = (
+                    fresh if non_local is None else fresh.lerp(non_local, damping[..., None, :])
+                )
                 heard = evidence + non_local.sum(-1)
                 belief = heard + nearby
         information, precision = belief[:, None].unbind(-1)
         precision = precision.clamp(min=1e-12)
-        return information / precision, precision
+        return Beliefs(information / precision, precision, local, non_local)
+
+
+def confidence_logit(
+    beliefs: Beliefs, residual: Float[Tensor, "view 1 h w"]
+) -> Float[Tensor, "view 1 h w"]:
+    """On a graph with loops the precision ranks errors but is no variance, so it is corrected."""
+    return 2 * residual + 0.3 * beliefs.precision.detach().log()

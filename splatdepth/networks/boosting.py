@@ -39,7 +39,9 @@ class EpipolarSamples:
         warp = WarpIndex.from_positions(xy, rig.neighbours)
         return cls(candidates, warp, (warp.index >= 0).float().view(xy.shape[1:]).sum(3))
 
-    def similarity(self, keys: Float[Tensor, "view h w key"]) -> Float[Tensor, "view h w candidate"]:
+    def similarity(
+        self, keys: Float[Tensor, "view h w key"]
+    ) -> Float[Tensor, "view h w candidate"]:
         """Each pixel's key against those at its candidates, averaged over the neighbours."""
         scores = correlate(keys, keys, self.warp)
         if scores.shape == self.seen_by.shape:
@@ -47,7 +49,9 @@ class EpipolarSamples:
         return scores.unflatten(3, (-1, self.seen_by.shape[3])).sum(3) / self.seen_by.clamp(min=1)
 
     def expectation(
-        self, probability: Float[Tensor, "view h w candidate"], values: Float[Tensor, "view h w key"]
+        self,
+        probability: Float[Tensor, "view h w candidate"],
+        values: Float[Tensor, "view h w key"],
     ) -> Float[Tensor, "view h w key"]:
         """The values at each pixel's candidates, averaged over candidates and neighbours."""
         neighbours = self.warp.index.shape[3] // probability.shape[3]
@@ -78,7 +82,9 @@ class EpipolarAttention(nn.Module):
     def forward(self, state: Matching, samples: EpipolarSamples) -> Matching:
         keys = unit_length(per_pixel(self.key(state.features)))
         similarity = samples.similarity(keys)
-        evidence = self.refiner(Matching(state.features, state.log_probability, similarity), samples)
+        evidence = self.refiner(
+            Matching(state.features, state.log_probability, similarity), samples
+        )
         belief = boost(state.log_probability, evidence)
         mismatch = (samples.expectation(belief.detach().exp(), keys) - keys).abs()
         return Matching(self.update(as_maps(mismatch)).add_(state.features), belief, similarity)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -16,6 +15,7 @@ from splatdepth.networks.belief_propagation import (
     EdgePrior,
     PropagationConfig,
     colour_contrast,
+    confidence_logit,
     data_term,
     positive,
 )
@@ -111,7 +111,9 @@ class DepthField(nn.Module):
         terms = 1 + 2 * fills + (coarser_width is not None)
         self.from_cues = convolution(9 + terms + (coarser_width is not None), widths[0])
         self.from_matching = convolution(matching_width, widths[0], 1, gain=0.3)
-        self.from_coarser = convolution(coarser_width, widths[0], 1, gain=0.3) if coarser_width else None
+        self.from_coarser = (
+            convolution(coarser_width, widths[0], 1, gain=0.3) if coarser_width else None
+        )
         self.body = UNet(widths)
         self.head = convolution(widths[0], terms + 1, gain=0.1)
         self.propagation = BeliefPropagation(widths[0], propagation)
@@ -153,10 +155,16 @@ class DepthField(nn.Module):
         precision = positive(torch.cat([logits[:, 1:2] + sure, logits[:, 2:] - 4], 1))
         evidence = data_term(torch.cat([peak.mean, *others], 1), precision)
         prior = EdgePrior(colour_contrast(images), per_pixel(step) / 8, per_pixel(slope))
-        inverse_depth, certainty = self.propagation(features, evidence, prior)
-        # The field's precision ranks errors but is no probability, so the network corrects it.
-        confidence = 2 * logits[:, :1] + 0.3 * certainty.detach().log()
-        inverse_depth = least + F.relu(inverse_depth - least)
+        beliefs = self.propagation(features, evidence, prior)
+        inverse_depth, confidence = (
+            beliefs.mean.maximum(least),
+            confidence_logit(beliefs, logits[:, :1]),
+        )
         return DepthEstimate(
-            inverse_depth, confidence, features, peak.mean, samples.candidates, matching.log_probability
+            inverse_depth,
+            confidence,
+            features,
+            peak.mean,
+            samples.candidates,
+            matching.log_probability,
         )

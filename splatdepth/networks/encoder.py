@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from splatdepth.geometry.filters import blur
 from splatdepth.networks.layers import Merge, Residual, UNet, rectified, stack_cues
+from splatdepth.networks.precision import tolerates_bfloat16
 
 
 def normalise_photo(images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view 4 h w"]:
@@ -34,6 +35,7 @@ class Encoder(nn.Module):
         self.to_full = rectified(4, full) if levels > 2 else None
         self.at_full = Merge(half, full) if levels > 2 else None
 
+    @tolerates_bfloat16
     def forward(self, images: Float[Tensor, "view 3 h w"], levels: int) -> list[Tensor]:
         photo = normalise_photo(images)
         half = self.to_half(photo)

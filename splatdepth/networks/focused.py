@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.networks.layers import as_maps, per_pixel
+from splatdepth.networks.precision import tolerates_bfloat16
+from splatdepth.networks.windows import Windows
+
+_FLOOR = 1e-10
 
 
 def focus(
@@ -18,14 +21,17 @@ def focus(
 
     A key that was dropped once has weight zero from then on.
     """
-    weights = scores.softmax(-1)
-    if inherited is not None:
-        weights = weights * inherited
-        weights = weights / (weights.sum(-1, keepdim=True) + 1e-10)
+    if inherited is None:
+        weights = scores.softmax(-1)
+    else:
+        alive = inherited.detach().sign()
+        floor = _FLOOR * alive
+        weights = floor.addcmul(scores.add(alive - 1, alpha=1e4).softmax(-1), inherited)
+        weights = weights / (weights.sum(-1, keepdim=True) + _FLOOR)
     if keep >= weights.shape[-1]:
         return weights
-    weakest = weights.detach().topk(keep, sorted=False).values.amin(-1, keepdim=True)
-    return weights * (weights >= weakest)
+    strongest, keys = weights.topk(keep, sorted=False)
+    return torch.zeros_like(weights).scatter_(-1, keys, strongest)
 
 
 class FocusedLayer(nn.Module):
@@ -58,12 +64,12 @@ class GaussianFocusedModule(nn.Module):
         self.window = window
         self.layers = nn.ModuleList(FocusedLayer(width, window**2, count) for count in keep)
 
+    @tolerates_bfloat16
     def forward(self, maps: Float[Tensor, "view width h w"]) -> Float[Tensor, "view width h w"]:
-        side, (views, _, height, width) = self.window, maps.shape
+        side, (height, width) = self.window, maps.shape[2:]
         padded = per_pixel(F.pad(maps, (0, -width % side, 0, -height % side), mode="replicate"))
-        sizes = {"v": views, "h": padded.shape[1] // side, "a": side, "b": side}
-        x, weights = rearrange(padded, "v (h a) (w b) c -> (v h w) (a b) c", **sizes), None
+        windows = Windows(padded.shape[1], padded.shape[2], side, side)
+        x, weights = windows.split(padded).flatten(0, 1), None
         for layer in self.layers:
             x, weights = layer(x, weights)
-        x = rearrange(x, "(v h w) (a b) c -> v (h a) (w b) c", **sizes)
-        return as_maps(x[:, :height, :width])
+        return as_maps(windows.join(x.unflatten(0, (len(maps), -1)))[:, :height, :width])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import blur, surface_slope
 from splatdepth.geometry.gaussians import Gaussians
-from splatdepth.geometry.unprojection import linear_harmonics, surface_discs, unproject
+from splatdepth.geometry.unprojection import linear_harmonics, pixel_width, surface_discs, unproject
 from splatdepth.networks.agreement import cross_view_agreement
 from splatdepth.networks.depth_field import DepthEstimate
 from splatdepth.networks.focused import GaussianFocusedModule
@@ -46,7 +46,7 @@ def _viewing_directions(depth: Float[Tensor, "view 1 h w"], rig: Rig) -> tuple[T
 
 
 class GaussianHead(nn.Module):
-    """Starts from translucent discs of the pixels' own colour, and learns how to depart from them."""
+    """Starts from translucent discs of the pixels' own colour, and learns to depart from them."""
 
     def __init__(self, config: HeadConfig, coarse_width: int) -> None:
         super().__init__()
@@ -59,13 +59,20 @@ class GaussianHead(nn.Module):
         self.head = convolution(config.width, sum(_OUTPUTS), gain=0.02)
 
     def forward(
-        self, images: Float[Tensor, "view 3 h w"], estimates: list[DepthEstimate], rig: Rig
+        self,
+        images: Float[Tensor, "view 3 h w"],
+        estimates: list[DepthEstimate],
+        rig: Rig,
+        *,
+        moves_depth: bool = False,
     ) -> Gaussians:
-        # Depth has its own, better supervision, so the rendering loss is kept from it.
+        """`moves_depth` lets gradients reach the depth, for training without true depth."""
         inverse_depth = estimates[-1].inverse_depth.detach()
         confidence = estimates[-1].confidence_logit.detach().sigmoid()
         step = rig.pixel_step(inverse_depth)
-        agreement = cross_view_agreement(inverse_depth, step, torch.cat([confidence, images], 1), rig)
+        agreement = cross_view_agreement(
+            inverse_depth, step, torch.cat([confidence, images], 1), rig
+        )
         contrast = (agreement.there[:, 1:] - images) * agreement.seen
         detail = images - blur(images, 1)
         cues = stack_cues(
@@ -81,15 +88,18 @@ class GaussianHead(nn.Module):
         outputs = self.head((fine + context).relu_()).contiguous()
         opacity, scales, nudge, tint, sharpen, change = outputs.split(_OUTPUTS, 1)
 
-        depth = 1 / torch.addcmul(inverse_depth, nudge, step).maximum(inverse_depth / 2)
+        placed = estimates[-1].inverse_depth if moves_depth else inverse_depth
+        depth = 1 / torch.addcmul(placed, nudge, step).maximum(inverse_depth / 2)
         wxyz, stretch = surface_discs(inverse_depth, rig.cameras)
         shape = torch.cat([stretch, torch.ones_like(stretch), torch.full_like(stretch, 0.5)], 1)
         colour = images + 0.1 * tint + detail * (0.5 + sharpen)
         return unproject(
             rig.cameras,
-            depth,
+            rig.rays * depth,
             wxyz=wxyz,
-            pixel_scales=0.45 * shape * F.hardtanh(scales, -2, 2).exp(),
+            scales=0.45 * pixel_width(depth, rig.cameras) * shape * F.hardtanh(scales, -2, 2).exp(),
             opacities=(2 * opacity).sigmoid(),
-            harmonics=linear_harmonics(colour, 0.2 * change, *_viewing_directions(1 / inverse_depth, rig)),
+            harmonics=linear_harmonics(
+                colour, 0.2 * change, *_viewing_directions(1 / inverse_depth, rig)
+            ),
         )

@@ -7,11 +7,14 @@ which keeps results independent of image size.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
+
+from splatdepth.networks.precision import tolerates_bfloat16
 
 
 def per_pixel(maps: Float[Tensor, "view channel h w"]) -> Float[Tensor, "view h w channel"]:
@@ -42,6 +45,8 @@ def upsample(
     coarse: Float[Tensor, "view channel _ _"], size: Sequence[int], factor: int = 2
 ) -> Float[Tensor, "view channel h w"]:
     """Enlarge exactly, then crop what halving an odd size had added."""
+    if factor == 1:
+        return coarse
     return F.interpolate(coarse, scale_factor=factor, mode="bilinear")[..., : size[0], : size[1]]
 
 
@@ -94,6 +99,7 @@ class UNet(nn.Module):
         )
         self.up = nn.ModuleList(Merge(coarse, fine) for fine, coarse in pairwise(widths))
 
+    @tolerates_bfloat16
     def forward(self, x: Float[Tensor, "view width h w"]) -> Float[Tensor, "view width h w"]:
         skips = []
         for down in self.down:
@@ -102,3 +108,23 @@ class UNet(nn.Module):
         for up in reversed(self.up):
             x = up(x, skips.pop())
         return x
+
+
+def use_channels_last(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.to(memory_format=torch.channels_last)
+
+
+def same_size(inputs: int, outputs: int, size: int = 3, **options: Any) -> nn.Conv2d:
+    """A padded convolution with torch's own initialisation, as published networks use."""
+    return nn.Conv2d(inputs, outputs, size, padding=size // 2, **options)
+
+
+def resize_corners(
+    maps: Float[Tensor, "view channel _ _"], size: Sequence[int]
+) -> Float[Tensor, "view channel h w"]:
+    """Bilinear resizing that pins the corner pixels' centres, as published networks use."""
+    if maps.shape[2:] == tuple(size):
+        return maps
+    return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=True)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -11,6 +10,7 @@ from splatdepth.networks.cascade import Round, RoundConfig
 from splatdepth.networks.depth_field import DepthEstimate
 from splatdepth.networks.encoder import Encoder
 from splatdepth.networks.gaussian_head import GaussianHead, HeadConfig
+from splatdepth.networks.layers import use_channels_last
 
 COARSEST_STRIDE = 4
 """The sides of the images must be multiples of this."""
@@ -32,11 +32,13 @@ class Lite(nn.Module):
         self.config = config
         self.encoder = Encoder(config.encoder_widths, len(config.rounds))
         coarser = [None, *(each.field_widths[0] for each in config.rounds)]
-        self.rounds = nn.ModuleList(map(Round, config.rounds, config.encoder_widths[2::-1], coarser))
-        self.head = GaussianHead(config.head, config.rounds[0].field_widths[0]) if config.head else None
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.rounds = nn.ModuleList(
+            map(Round, config.rounds, config.encoder_widths[2::-1], coarser)
+        )
+        self.head = (
+            GaussianHead(config.head, config.rounds[0].field_widths[0]) if config.head else None
+        )
+        use_channels_last(self)
 
     def forward(
         self,

@@ -20,6 +20,7 @@ from splatdepth.networks.layers import (
     unit_length,
     upsample,
 )
+from splatdepth.networks.precision import tolerates_bfloat16
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
 
 SHARPNESS = 6.0  # logits per unit of cosine similarity, before training
@@ -45,6 +46,7 @@ class VolumeUNet(nn.Module):
             self.narrow.append(_convolution_3d(coarse, fine, 1))
             self.up.append(_convolution_3d(fine, fine if level else _FOLD))
 
+    @tolerates_bfloat16
     def forward(self, x: Float[Tensor, "view width h w d"]) -> Float[Tensor, "view fold h w d"]:
         skips = []
         for down in self.down:
@@ -83,7 +85,11 @@ class SweepRefiner(nn.Module):
         size = state.features.shape[2:]
         similarity, seen, belief = (
             F.avg_pool2d(as_maps(x), 2, ceil_mode=True)
-            for x in (state.similarity, samples.seen_by.sign(), state.log_probability.detach().exp())
+            for x in (
+                state.similarity,
+                samples.seen_by.sign(),
+                state.log_probability.detach().exp(),
+            )
         )
         # Depths that the rest of the view favours are likelier here too.
         popularity = belief.mean((2, 3), keepdim=True)

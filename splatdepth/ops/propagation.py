@@ -10,9 +10,8 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor
 
-from splatdepth.ops.cpu import propagation as cpu
-from splatdepth.ops.cpu.runtime import has_kernel
-from splatdepth.ops.reference import propagation as reference
+from splatdepth.ops.dispatch import backend
+from splatdepth.ops.reference.propagation import pass_message
 
 
 def sweep(
@@ -28,8 +27,7 @@ def sweep(
     with precision `weight` > 0, that the receiver exceeds that neighbour by `difference`. `damping`
     is the share of the old message that each sweep keeps.
     """
-    backend = cpu if has_kernel(evidence) else reference
-    return backend.sweep(evidence, messages, weight, difference, damping)
+    return backend("propagation", evidence).sweep(evidence, messages, weight, difference, damping)
 
 
 def pass_non_local(
@@ -45,4 +43,4 @@ def pass_non_local(
     grid = (centres + offset) * belief.new_tensor([2 / width, 2 / height]) - 1
     senders = F.grid_sample(belief.permute(0, 3, 1, 2), grid.flatten(2, 3), align_corners=False)
     senders = rearrange(senders, "n two h (w edge) -> n h w two edge", w=width)
-    return reference.pass_message(senders, weight, difference)
+    return pass_message(senders, weight, difference)

@@ -8,9 +8,7 @@ import torch
 from jaxtyping import Float, Int32, Int64
 from torch import Tensor
 
-from splatdepth.ops.cpu import warp as cpu
-from splatdepth.ops.cpu.runtime import has_kernel
-from splatdepth.ops.reference import warp as reference
+from splatdepth.ops.dispatch import backend
 
 
 @dataclass(frozen=True)
@@ -71,8 +69,7 @@ def correlate(
 ) -> Float[Tensor, "view height width sample"]:
     """The inner product of each pixel's query with the key at each of its samples."""
     warp.check(key)
-    backend = cpu if has_kernel(query) else reference
-    return backend.correlate(query, key, warp.index, warp.fraction)
+    return backend("warp", query).correlate(query, key, warp.index, warp.fraction)
 
 
 def aggregate(
@@ -82,5 +79,4 @@ def aggregate(
 ) -> Float[Tensor, "view height width channel"]:
     """The weighted sum of the values at each pixel's samples."""
     warp.check(value)
-    backend = cpu if has_kernel(value) else reference
-    return backend.aggregate(weight, value, warp.index, warp.fraction)
+    return backend("warp", value).aggregate(weight, value, warp.index, warp.fraction)

@@ -1,6 +1,6 @@
 """The range of depths to search, when the user gives none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from jaxtyping import Float
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from splatdepth.errors import InputError
 from splatdepth.geometry.epipolar import Rig
-from splatdepth.geometry.overlap import overlap_bounds
+from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
 from splatdepth.geometry.views import Views
 from splatdepth.networks.lite import COARSEST_STRIDE, Lite
 
@@ -19,8 +19,10 @@ OUTLIERS = 0.01  # share of the confident depths that is ignored at each end
 MARGINS = (0.7, 1.3)  # factors on the least and greatest inverse depth
 
 
-def scout_bounds(model: Lite, views: Views, rig: Rig) -> Float[Tensor, "view 2"]:
+@torch.no_grad()
+def scout_bounds(model: Lite, views: Views) -> Float[Tensor, "view 2"]:
     """Match small copies over every depth at which they overlap, and see which are occupied."""
+    rig = Rig(views.cameras, choose_neighbours(views.cameras, model.config.neighbours))
     wide, overlap = overlap_bounds(rig)
     if overlap.max() == 0:
         raise InputError("the cameras look at nothing in common, so depth cannot be triangulated")
@@ -36,7 +38,7 @@ def scout_bounds(model: Lite, views: Views, rig: Rig) -> Float[Tensor, "view 2"]
 def _per_view(name: str, bound: Bound, count: int) -> Float[Tensor, " view"] | None:
     if bound is None:
         return None
-    values = torch.as_tensor(bound, dtype=torch.float32).flatten()
+    values = torch.as_tensor(bound, dtype=torch.float32, device="cpu").flatten()
     if len(values) not in (1, count):
         raise InputError(f"{name} needs one number, or one for each of the {count} views")
     if not (values > 0).all() or (name == "near" and values.isinf().any()):
@@ -45,19 +47,19 @@ def _per_view(name: str, bound: Bound, count: int) -> Float[Tensor, " view"] | N
 
 
 def choose_bounds(
-    model: Lite, views: Views, rig: Rig, near: Bound, far: Bound
+    scout: Callable[[], Tensor], count: int, near: Bound, far: Bound
 ) -> Float[Tensor, "view 2"]:
     """Each view's least and greatest inverse depth: the user's where given, or else scouted."""
-    nears, fars = _per_view("near", near, len(views)), _per_view("far", far, len(views))
+    nears, fars = _per_view("near", near, count), _per_view("far", far, count)
     if nears is not None and fars is not None:
         if (nears >= fars).any():
             raise InputError("near must be less than far")
-        return torch.stack([1 / fars, 1 / nears], 1).to(views.images.device)
-    least, greatest = scout_bounds(model, views, rig).unbind(1)
+        return torch.stack([1 / fars, 1 / nears], 1)
+    least, greatest = scout().cpu().unbind(1)
     if nears is not None:
-        greatest = 1 / nears.to(least.device)
+        greatest = 1 / nears
         least = least.minimum(greatest / 2)
     if fars is not None:
-        least = 1 / fars.to(least.device)
+        least = 1 / fars
         greatest = greatest.maximum(least * 2)
     return torch.stack([least, greatest], 1)

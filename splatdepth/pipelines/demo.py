@@ -25,6 +25,8 @@ def demo_views() -> tuple[Views, Float[Tensor, "height width"]]:
     return Views(images, Cameras(poses, intrinsics, *disparity.shape)), depth
 
 
-def relative_error(depth: Float[Tensor, "height width"], truth: Float[Tensor, "height width"]) -> float:
+def relative_error(
+    depth: Float[Tensor, "height width"], truth: Float[Tensor, "height width"]
+) -> float:
     """The mean absolute relative error over every pixel with true depth, hidden ones included."""
     return (depth.cpu() / truth - 1)[truth > 0].abs().mean().item()

@@ -27,11 +27,13 @@ _PREVIEW_ROWS, _PREVIEW_PIXELS, _VIDEO_PIXELS = 4, 480 * 360, 1920 * 1080
 def refuse_foreign_capture(folder: Path) -> None:
     """An earlier result may be replaced, but not somebody's cameras and photos."""
     if (folder / FILE_NAME).exists() and not (folder / SCENE_FILE).exists():
-        raise InputError(f"{folder} holds a capture, which would be overwritten. Choose another output.")
+        raise InputError(
+            f"{folder} holds a capture, which would be overwritten. Choose another output."
+        )
 
 
 def preview(scene: Scene) -> Float[Tensor, "3 height width"]:
-    """A row for each of the first views: photo, depth, confidence, and a view halfway to the next."""
+    """For each of the first views: photo, depth, confidence, and a render halfway to the next."""
     size = scene.views.cameras.size_within(_PREVIEW_PIXELS, 1)
     cameras, rows = scene.views.cameras.resized(*size), []
     for view in range(min(len(cameras), _PREVIEW_ROWS)):
@@ -39,7 +41,11 @@ def preview(scene: Scene) -> Float[Tensor, "3 height width"]:
         depth, confidence = F.interpolate(maps, size, mode="nearest-exact")[0]
         halfway = fly_through(cameras[[view, (view + 1) % len(cameras)]], 4)[1]
         photo, novel = scene.views[view].resized(*size).images, render(scene.gaussians, halfway).rgb
-        rows.append(torch.cat([photo[0].cpu(), colour_depth(depth), colour_ramp(confidence), novel[0].cpu()], 2))
+        rows.append(
+            torch.cat(
+                [photo[0].cpu(), colour_depth(depth), colour_ramp(confidence), novel[0].cpu()], 2
+            )
+        )
     return torch.cat(rows, 1)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
 
 from splatdepth.errors import InputError
 from splatdepth.geometry.backdrop import backdrop
@@ -13,9 +15,11 @@ from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.overlap import choose_neighbours
 from splatdepth.geometry.views import Views
+from splatdepth.networks.idesplat.network import IDESplat
 from splatdepth.networks.lite import COARSEST_STRIDE, Lite
-from splatdepth.pipelines.bounds import Bound, choose_bounds
-from splatdepth.pipelines.models import Model, choose_device, prepare_model
+from splatdepth.pipelines.bounds import Bound, choose_bounds, scout_bounds
+from splatdepth.pipelines.models import RECONSTRUCTION, Model, choose_device, prepare_model
+from splatdepth.pipelines.released import Prediction, predict_adapted, predict_untouched
 from splatdepth.pipelines.scene import Scene
 
 MAX_VIEWS = 64
@@ -36,6 +40,7 @@ def check_view_count(count: int) -> None:
 def _check(views: Views) -> None:
     check_view_count(len(views))
     views.cameras.check()
+    choose_neighbours(views.cameras, 1)  # refuses views from one position
     if min(views.images.shape[2:]) < MIN_SIDE:
         raise InputError(f"the photos must be at least {MIN_SIDE} pixels on each side")
     darkest, brightest = views.images.aminmax()
@@ -43,14 +48,48 @@ def _check(views: Views) -> None:
         raise InputError("the images must be floating point, finite and between 0 and 1")
 
 
-def _working_views(views: Views, origin: torch.Tensor) -> Views:
-    """At a size that the network takes, and moved to where float32 is precise."""
+def _centred(views: Views, origin: Float[Tensor, "3"]) -> Views:
+    """Moved to where float32 is precise."""
     poses = views.cameras.camera_to_world.double().clone()
     poses[:, :3, 3] -= origin
-    cameras = replace(views.cameras, camera_to_world=poses, intrinsics=views.cameras.intrinsics.double())
-    size = cameras.size_within(min(PIXELS_PER_VIEW, PIXELS_IN_ALL // len(views)), COARSEST_STRIDE)
-    _log.info("matching %d views at %d x %d", len(views), size[1], size[0])
-    return Views(views.images.float(), cameras).resized(*size)
+    cameras = replace(
+        views.cameras, camera_to_world=poses, intrinsics=views.cameras.intrinsics.double()
+    )
+    return Views(views.images.float(), cameras)
+
+
+def predict_lite(network: Lite, views: Views, near: Bound, far: Bound) -> Prediction:
+    if network.head is None:
+        raise InputError("this model is a pre-training stage, and has no Gaussian head")
+    rig = Rig(views.cameras, choose_neighbours(views.cameras, network.config.neighbours))
+    bounds = choose_bounds(lambda: scout_bounds(network, views), len(views), near, far).to(
+        views.images.device
+    )
+    estimates = network(views.images, rig, bounds)
+    pixels, final = network.head(views.images, estimates, rig, moves_depth=True), estimates[-1]
+    behind = backdrop(views.images, final.inverse_depth, rig.cameras, pixels.harmonics.shape[1])
+    maps = torch.cat([final.inverse_depth, final.confidence_logit.sigmoid()], 1)
+    return Gaussians.concatenate([pixels, behind]), maps, bounds
+
+
+def _predict(
+    network: Lite | IDESplat, views: Views, near: Bound, far: Bound, device: torch.device
+) -> Prediction:
+    size = views.cameras.size_within(
+        min(PIXELS_PER_VIEW, PIXELS_IN_ALL // len(views)), COARSEST_STRIDE
+    )
+    if isinstance(network, Lite):
+        _log.info("matching %d views at %d x %d", len(views), size[1], size[0])
+        return predict_lite(network, views.resized(*size).to(device), near, far)
+
+    def scout() -> Tensor:
+        return scout_bounds(prepare_model("lite", Lite, device), views.resized(*size).to(device))
+
+    bounds = choose_bounds(scout, len(views), near, far).to(device)
+    if near is not None and far is not None and network.config.takes(*views.images.shape[2:]):
+        return predict_untouched(network, views.to(device), bounds)
+    given = {"near_given": near is not None, "far_given": far is not None}
+    return predict_adapted(network, views.resized(*size).to(device), bounds, **given)
 
 
 @torch.no_grad()
@@ -65,25 +104,16 @@ def reconstruct(
     """Gaussians, depth and confidence from two or more posed photos, in their own world frame.
 
     `near` and `far` bound the search for depth, as one number or one per view. They are estimated
-    if left out.
+    if left out. The work is done on `device`, and the results are on the device of `views`.
     """
     _check(views)
-    chosen = choose_device(device)
-    network = prepare_model(model, Lite, chosen)
-    if network.head is None:
-        raise InputError(f"{model} is a pre-training stage, and has no Gaussian head")
-    neighbours = choose_neighbours(views.cameras, network.config.neighbours)
+    chosen, home = choose_device(device), views.images.device
+    network = prepare_model(model, RECONSTRUCTION, chosen)
     origin = views.cameras.positions.double().mean(0)
-    working = _working_views(views, origin).to(chosen)
-    rig = Rig(working.cameras, neighbours.to(chosen))
-    bounds = choose_bounds(network, working, rig, near, far)
-    fars, nears = (1 / bounds).unbind(1)
-    _log.info("searching depths from %.4g to %.4g", nears.min(), fars.max())
-
-    estimates = network(working.images, rig, bounds)
-    pixels, final = network.head(working.images, estimates, rig), estimates[-1]
-    behind = backdrop(working.images, final.inverse_depth, rig.cameras, pixels.harmonics.shape[1])
-    gaussians = Gaussians.concatenate([pixels, behind]).translated(origin.to(chosen))
-    maps = torch.cat([final.inverse_depth, final.confidence_logit.sigmoid()], 1)
-    maps = F.interpolate(maps, views.images.shape[2:], mode="bilinear")
-    return Scene(gaussians, views, 1 / maps[:, 0], maps[:, 1], nears, fars)
+    gaussians, maps, bounds = _predict(network, _centred(views, origin), near, far, chosen)
+    fars, nears = (1 / bounds).to(home).unbind(1)
+    _log.info("searched depths from %.4g to %.4g", nears.min(), fars.max())
+    maps = F.interpolate(maps.to(home), views.images.shape[2:], mode="bilinear")
+    return Scene(
+        gaussians.to(home).translated(origin), views, 1 / maps[:, 0], maps[:, 1], nears, fars
+    )

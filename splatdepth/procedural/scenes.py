@@ -81,9 +81,12 @@ def _is_usable(tracer: Tracer, poses: list[Doubles], probe: Doubles) -> bool:
     return bool((abs(there / z[inside] - 1) < 0.1).sum() > MIN_COVISIBLE * _PROBE**2)
 
 
-def _stage(rng: Generator, count: int) -> tuple[Tracer, list[Doubles], float]:
+def _stage(rng: Generator, count: int, texture: float) -> tuple[Tracer, list[Doubles], float]:
     while True:
         world, start = random_world(rng)
+        world.materials = [
+            each._replace(contrast=each.contrast * texture) for each in world.materials
+        ]
         tracer, probe = Tracer(world), _intrinsics(start.focal, _PROBE, _PROBE)
         depth = tracer.depth(_pose(start.rotation, start.position), probe, _PROBE, _PROBE)
         distance = float(np.quantile(depth[3:-3, 3:-3].clip(max=SKY_DISTANCE), 0.4))
@@ -108,13 +111,23 @@ def _develop(
 
 
 def generate_scene(
-    seed: int | Sequence[int], *, views: int = 3, height: int = 128, width: int = 128
+    seed: int | Sequence[int],
+    *,
+    views: int = 3,
+    height: int = 128,
+    width: int = 128,
+    zoom: float = 1.0,
+    texture: float = 1.0,
 ) -> ProceduralScene:
-    """The scene with this seed. The same arguments always give the same scene."""
+    """The scene with this seed. The same arguments always give the same scene.
+
+    `zoom` lengthens the lens, so that a small picture has the detail of a crop from a large one.
+    `texture` scales the contrast of every material's pattern.
+    """
     rng = np.random.default_rng(seed)
-    tracer, path, focal = _stage(rng, views)
+    tracer, path, focal = _stage(rng, views, texture)
     poses = np.stack(path)
-    intrinsics = np.stack([_intrinsics(focal, height, width)] * views)
+    intrinsics = np.stack([_intrinsics(focal * zoom, height, width)] * views)
     if rng.random() < 0.25:
         intrinsics[:, :2, :2] *= np.exp(rng.normal(size=(views, 1, 1)) * 0.05)
         intrinsics[:, :2, 2] *= 1 + rng.normal(size=(views, 2)) * 0.06

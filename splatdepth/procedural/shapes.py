@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from splatdepth.procedural.textures import random_texture
 
 BOX, ELLIPSOID, CYLINDER, CARD, FOLIAGE = range(5)
-"""Shapes fill the cube from -1 to 1. A card is its square at z = 0; foliage is a card with holes."""
+"""Shapes fill the cube from -1 to 1. A card is its square at z = 0, and foliage has holes too."""
 
 Vector = Float[np.ndarray, "3"]
 Rotation = Float[np.ndarray, "3 3"]
@@ -40,9 +40,12 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 def random_material(rng: Generator, *, blank: float = 0.25, scale: float = 1.0) -> Material:
     """`blank` is the chance of next to no texture; `scale` enlarges the pattern."""
     colour = log_uniform(rng, 0.04, 0.9) * np.exp(rng.normal(size=3) * log_uniform(rng, 0.08, 0.9))
+    red, green, blue = colour.clip(max=1).tolist()
     plain = rng.random() < blank
     return Material(
-        *colour.clip(max=1).tolist(),
+        red=red,
+        green=green,
+        blue=blue,
         texture=random_texture(rng),
         texels_per_metre=log_uniform(rng, 30, 250) / scale,
         contrast=log_uniform(rng, 0.004, 0.06) if plain else log_uniform(rng, 0.12, 0.9),

@@ -53,7 +53,7 @@ def masonry(rng: Generator) -> Texture:
     """Bricks, tiles, planks or windows: patterns that repeat and so mislead a matcher."""
     height, width = 2 ** rng.integers(3, 6), 2 ** rng.integers(4, 9)
     y, x = np.mgrid[:SIZE, :SIZE]
-    x = (x + y // height * rng.choice([0, width // 2, width // 3])) % SIZE
+    x = (x + y // height * rng.choice([0, int(width) // 2, int(width) // 3])) % SIZE
     texture = rng.uniform(0.1, 1) * _tints(rng, SIZE * 32)[y // height * SIZE + x // width]
     joint = rng.integers(1, height // 3 + 1)
     texture[(y % height < joint) | (x % width < joint)] = 2 * _tints(rng, 1)

@@ -12,7 +12,9 @@ _RAMP = torch.tensor(
 
 def colour_ramp(values: Float[Tensor, "height width"]) -> Float[Tensor, "3 height width"]:
     """0 is dark and 1 bright. NaN is black."""
-    stops = torch.nn.functional.interpolate(_RAMP.T[None] / 255, 256, mode="linear", align_corners=True)
+    stops = torch.nn.functional.interpolate(
+        _RAMP.T[None] / 255, 256, mode="linear", align_corners=True
+    )
     levels = values.nan_to_num(0).clamp(0, 1).mul(255).round().long()
     return stops[0].to(values.device)[:, levels] * ~values.isnan()
 

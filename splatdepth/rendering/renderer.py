@@ -13,6 +13,8 @@ from splatdepth.ops.rasterise import rasterise
 
 NEAR_PLANE = 0.003
 """As a share of the camera's median distance to the Gaussians, so that any unit of length works."""
+PROTOCOL_NEAR_PLANE = 0.2
+"""As a share of a benchmark's near bound, which is where the published renderer culls."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,11 @@ class Frames:
     alpha: Float[Tensor, "view height width"]
 
 
-def render(gaussians: Gaussians, cameras: Cameras) -> Frames:
-    """Colour, depth and alpha from each camera, differentiable with respect to the Gaussians."""
+def render(gaussians: Gaussians, cameras: Cameras, *, near: float | None = None) -> Frames:
+    """Colour, depth and alpha from each camera, differentiable with respect to the Gaussians.
+
+    Gaussians nearer than `near` are left out. By default that is relative to the scene.
+    """
     if len(cameras) == 0:
         raise InputError("there are no cameras to render from")
     cameras.check()
@@ -34,6 +39,6 @@ def render(gaussians: Gaussians, cameras: Cameras) -> Frames:
     images = []
     for view in range(len(cameras)):
         distance = (some - cameras.positions[view]).norm(dim=1).nanmedian().item()
-        images.append(rasterise(gaussians, cameras[view], NEAR_PLANE * distance))
+        images.append(rasterise(gaussians, cameras[view], near or NEAR_PLANE * distance))
     rgb, depth, alpha = torch.stack(images).split([3, 1, 1], 1)
     return Frames(rgb, (depth / alpha.clamp(min=1e-10))[:, 0], alpha[:, 0])

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import torch
 from jaxtyping import Float
-from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -15,6 +14,7 @@ from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
 from splatdepth.geometry.views import Views
 from splatdepth.procedural.scenes import generate_scene
+from splatdepth.training.order import Share
 
 
 @dataclass(frozen=True)
@@ -51,33 +51,38 @@ class SceneBatch:
         )
 
 
-def _loose_bounds(rng: Generator, inverse_depth: Tensor, wide: Tensor) -> Tensor:
+def _loose_bounds(margins: tuple[float, float], inverse_depth: Tensor, wide: Tensor) -> Tensor:
     """The true range, with margins as uncertain as an estimate's."""
     sample = inverse_depth[:, ::4, ::4].flatten(1)
     least, greatest = sample.quantile(torch.tensor([0.01, 0.99]), dim=1)
-    least = least * rng.uniform(0.3, 0.95)
-    greatest = torch.minimum(greatest * rng.uniform(1.05, 1.8), 1.2 * wide[:, 1])
+    least = least * margins[0]
+    greatest = torch.minimum(greatest * margins[1], 1.2 * wide[:, 1])
     return torch.stack([least, greatest.maximum(1.2 * least)], 1)
 
 
 class SceneBatches(Dataset[SceneBatch]):
-    def __init__(self, config: SceneBatchConfig, seed: int, neighbours: int) -> None:
+    def __init__(self, config: SceneBatchConfig, seed: int, share: Share, neighbours: int) -> None:
+        self.mine = share.of(config.scenes)
         self.config, self.seed, self.neighbours = config, seed, neighbours
 
     def __getitem__(self, index: int) -> SceneBatch:
         config, rng = self.config, np.random.default_rng([self.seed, index])
         height, width = config.sizes[rng.integers(len(config.sizes))]
         count = 3 if rng.random() < config.three_views else 2
-        inputs, neighbours, bounds, truths, targets = [], [], [], [], []
+        inputs: list[Views] = []
+        neighbours, bounds, truths, targets = [], [], [], []
         for number in range(config.scenes):
+            scouting = rng.random() < config.wide_bounds
+            margins = None if scouting else (rng.uniform(0.3, 0.95), rng.uniform(1.05, 1.8))
+            if number not in self.mine:
+                continue
             seed = (self.seed, index, number + 1)
             scene = generate_scene(seed, views=count + config.targets, height=height, width=width)
             views, truth = scene.views[:count], 1 / scene.depth[:count]
             rig = Rig(views.cameras, choose_neighbours(views.cameras, self.neighbours))
             wide, _ = overlap_bounds(rig)
-            scouting = rng.random() < config.wide_bounds
-            bounds.append(wide if scouting else _loose_bounds(rng, truth, wide))
-            neighbours.append(rig.neighbours + number * count)
+            bounds.append(_loose_bounds(margins, truth, wide) if margins else wide)
+            neighbours.append(rig.neighbours + len(inputs) * count)
             inputs.append(views)
             truths.append(truth[:, None])
             targets += [scene.views[count:]] if config.targets else []

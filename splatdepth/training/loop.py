@@ -1,4 +1,4 @@
-"""The Lightning loop. A run that is stopped and started again ends with the same weights."""
+"""Running a recipe under Lightning, on one process or many."""
 
 import json
 from dataclasses import asdict
@@ -7,105 +7,111 @@ from typing import Any
 
 import lightning
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
-from lightning.pytorch.loggers import CSVLogger
-from torch import Tensor
-from torch.utils.data import DataLoader
+from lightning.pytorch.callbacks import Callback, EMAWeightAveraging
+from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+from lightning.pytorch.plugins import TorchCheckpointIO
+from tqdm import tqdm
 
 from splatdepth.errors import InputError
-from splatdepth.formats.atomic import refuse_overwriting
-from splatdepth.pipelines.models import choose_device, load_model, locate_model, save_model
-from splatdepth.training.optimiser import Muon
+from splatdepth.formats.atomic import refuse_overwriting, staged_file
+from splatdepth.formats.settings import parse_settings
+from splatdepth.formats.torch_files import read_torch_file
+from splatdepth.pipelines.models import choose_device, locate_model, save_model
+from splatdepth.training.cluster import cluster_options
+from splatdepth.training.module import Training
 from splatdepth.training.recipe import Recipe
 
 CHECKPOINT, WEIGHTS = "checkpoint.ckpt", "model.safetensors"
 
 
-class Training(lightning.LightningModule):
-    def __init__(self, recipe: Recipe, workers: int) -> None:
-        super().__init__()
-        self.recipe, self.workers = recipe, workers
-        torch.manual_seed(recipe.seed)
-        self.model = recipe.task.build_model()
-        if recipe.initial_weights:
-            try:
-                self.model.load_state_dict(load_model(recipe.initial_weights).state_dict(), strict=False)
-            except RuntimeError as error:
-                raise InputError(f"{recipe.initial_weights} does not fit the recipe's model") from error
+class _AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning stages a checkpoint in the system's temporary folder, which may be another disk."""
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return DataLoader(
-            self.recipe.task.batches(self.recipe.seed),
-            batch_size=None,
-            sampler=_Steps(self),
-            num_workers=self.workers,
-            # A forked worker would inherit Numba's threads in a broken state.
-            multiprocessing_context="spawn" if self.workers else None,
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        with staged_file(Path(path)) as staged:
+            torch.save(checkpoint, staged)
+
+
+class _Keeper(Callback):
+    """Shows progress, saves checkpoints, and ends the run."""
+
+    def __init__(self, recipe: Recipe, path: Path, stop_at: int | None) -> None:
+        self.recipe, self.path, self.stop_at = recipe, path, stop_at
+
+    def on_train_start(self, trainer: lightning.Trainer, training: Any) -> None:
+        self.bar = tqdm(
+            total=self.recipe.schedule.steps,
+            initial=trainer.global_step,
+            disable=not trainer.is_global_zero,
+            mininterval=2,
         )
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return batch.to(device)
+    def on_train_batch_end(self, trainer: lightning.Trainer, training: Any, *_: Any) -> None:
+        step = trainer.global_step
+        self.bar.set_postfix({k: f"{v:.3g}" for k, v in training.latest.items()}, refresh=False)
+        self.bar.update()
+        trainer.should_stop = training.progress() >= 1 or step == self.stop_at
+        if trainer.should_stop or step % self.recipe.checkpoint_every == 0:
+            trainer.save_checkpoint(self.path, weights_only=False)
 
-    def training_step(self, batch: Any) -> Tensor:
-        figures = self.recipe.task.losses(self.model, batch)
-        self.log_dict(figures, prog_bar=True, batch_size=1)
-        return figures["loss"]
+    def on_train_end(self, trainer: lightning.Trainer, training: Any) -> None:
+        self.bar.close()
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        limit = self.recipe.schedule.gradient_clip
-        if not torch.nn.utils.clip_grad_norm_(self.parameters(), limit).isfinite():
-            optimizer.zero_grad()  # one bad batch must not poison the weights
-
-    def configure_optimizers(self) -> Any:
-        schedule = self.recipe.schedule
-        optimiser = Muon(self.parameters(), schedule.learning_rate, schedule.weight_decay)
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, schedule.factor)
-        return [optimiser], [{"scheduler": scheduler, "interval": "step"}]
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, trainer: Any, training: Any, checkpoint: dict[str, Any]) -> None:
         checkpoint["recipe"] = json.dumps(asdict(self.recipe), default=str)
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if checkpoint.get("recipe") != json.dumps(asdict(self.recipe), default=str):
-            raise InputError("the output folder holds a run of another recipe. Choose a new folder.")
 
-
-class _Steps:
-    """The batch numbers that remain, counted from wherever a checkpoint left off."""
-
-    def __init__(self, training: Training) -> None:
-        self.training = training
-
-    def __len__(self) -> int:
-        return self.training.recipe.schedule.steps
-
-    def __iter__(self) -> Any:
-        return iter(range(self.training.global_step, len(self)))
+def _check_same_run(path: Path, recipe: Recipe) -> None:
+    stored = read_torch_file(path)
+    if not (isinstance(stored, dict) and "recipe" in stored):
+        raise InputError(f"{path} is not a checkpoint of splatdepth's")
+    if parse_settings(Recipe, json.loads(stored["recipe"]), path) != recipe:
+        raise InputError(f"{path} is from a run of another recipe. Choose another output folder.")
 
 
 def train(
-    recipe: Recipe, out: Path, *, device: str | None = None, workers: int = 0, stop_at: int | None = None
-) -> Path:
-    """Train, or go on from the checkpoint in `out`. Returns the path of the weights.
+    recipe: Recipe,
+    out: Path,
+    *,
+    device: str | None = None,
+    devices: int | None = None,
+    nodes: int | None = None,
+    workers: int = 0,
+    stop_at: int | None = None,
+) -> Training:
+    """Train, or go on from the checkpoint in `out`, and write the weights there.
 
-    `stop_at` ends this call after that step of the schedule.
+    However often a run is stopped or killed, it ends with the same weights. `stop_at` pauses it
+    after that step.
     """
-    if recipe.initial_weights:
+    checkpoint = out / CHECKPOINT
+    if checkpoint.exists():
+        _check_same_run(checkpoint, recipe)
+    elif recipe.initial_weights:
         refuse_overwriting([out / WEIGHTS], [locate_model(recipe.initial_weights)])
-    training, chosen = Training(recipe, workers), choose_device(device)
-    checkpoints = ModelCheckpoint(
-        out, Path(CHECKPOINT).stem, every_n_train_steps=recipe.checkpoint_every, enable_version_counter=False
-    )
+    training = Training(recipe, workers, resuming=checkpoint.exists())
+    averaging = recipe.schedule.weight_averaging
     trainer = lightning.Trainer(
-        accelerator=chosen.type,
-        devices=[chosen.index] if chosen.index else 1,
-        max_steps=min(stop_at or recipe.schedule.steps, recipe.schedule.steps),
-        callbacks=[checkpoints, TQDMProgressBar(refresh_rate=10)],
-        logger=CSVLogger(out, name="logs"),
+        **cluster_options(choose_device(device), devices, nodes, "ddp_find_unused_parameters_true"),
+        max_steps=recipe.schedule.steps,
+        callbacks=[
+            *([EMAWeightAveraging(decay=averaging)] if averaging else []),
+            _Keeper(recipe, checkpoint, stop_at),
+        ],
+        plugins=[_AtomicCheckpoints()],
+        logger=[
+            TensorBoardLogger(out, "logs", version="", default_hp_metric=False),
+            CSVLogger(out, "logs"),
+        ],
         log_every_n_steps=1,
+        use_distributed_sampler=False,
+        enable_checkpointing=False,
         enable_model_summary=False,
+        enable_progress_bar=False,
     )
-    resume = out / CHECKPOINT
-    trainer.fit(training, ckpt_path=resume if resume.exists() else None, weights_only=True)
-    save_model(training.model, out / WEIGHTS)
-    return out / WEIGHTS
+    trainer.fit(training, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+    if trainer.is_global_zero:
+        save_model(training.model, out / WEIGHTS)
+    return training

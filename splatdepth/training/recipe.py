@@ -1,12 +1,16 @@
 """Recipes: YAML files that say everything about a training run."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 import yaml
 
 from splatdepth.errors import InputError
 from splatdepth.formats.settings import parse_settings
+from splatdepth.training.completion import CompletionTask
+from splatdepth.training.novel_views import NovelViewTask
 from splatdepth.training.reconstruction import ReconstructionTask
 
 
@@ -16,36 +20,95 @@ class Schedule:
 
     steps: int
     learning_rate: float
+    other_rates: dict[str, float] = field(default_factory=dict)
+    """Learning rates for the parameters whose names start with these prefixes."""
+    minutes: float | None = None
+    """A budget of training time. The rate reaches zero by then, even if steps are left."""
     warmup_steps: int = 50
     decay_share: float = 0.6
     weight_decay: float = 0.02
     gradient_clip: float = 1.0
+    optimiser: Literal["muon", "adamw"] = "muon"
+    one_cycle: bool = False
+    """Follow half cosines up from a 25th of the rate and down again, in place of straight lines."""
+    weight_averaging: float = 0.0
+    """The decay of a moving average of the weights, which is what gets saved. 0 turns it off."""
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.learning_rate, self.warmup_steps, self.decay_share) <= 0:
-            raise InputError("steps, learning_rate, warmup_steps and decay_share must be positive")
+        if (
+            min(
+                self.steps,
+                self.learning_rate,
+                self.warmup_steps,
+                self.decay_share,
+                self.minutes or 1,
+            )
+            <= 0
+        ):
+            raise InputError(
+                "steps, minutes, learning_rate, warmup_steps and decay_share must be positive"
+            )
 
-    def factor(self, step: int) -> float:
-        return min((step + 1) / self.warmup_steps, 1, (1 - step / self.steps) / self.decay_share)
+    def progress(self, step: int, seconds: float) -> float:
+        """The share of the run that is over, by steps or by the clock, whichever is further."""
+        return max(step / self.steps, seconds / (60 * self.minutes) if self.minutes else 0)
+
+    def factor(self, step: int, seconds: float = 0) -> float:
+        progress = min(self.progress(step, seconds), 1)
+        if not self.one_cycle:
+            return min((step + 1) / self.warmup_steps, 1, (1 - progress) / self.decay_share)
+        rise, peak = min(step / self.warmup_steps, 1), min(self.warmup_steps / self.steps, 0.5)
+        fall = max(progress - peak, 0) / (1 - peak)
+        return (0.52 - 0.48 * math.cos(math.pi * rise)) * (1 + math.cos(math.pi * fall)) / 2
 
 
 @dataclass(frozen=True)
 class Recipe:
-    reconstruction: ReconstructionTask
     schedule: Schedule
+    reconstruction: ReconstructionTask | None = None
+    completion: CompletionTask | None = None
+    novel_views: NovelViewTask | None = None
     seed: int = 0
     initial_weights: str | None = None
     """A model's name or file. The parts that it lacks start afresh."""
+    pretrained_parts: tuple[Path, ...] = ()
+    """Checkpoints of Depth Anything V2 Small and UniMatch, for IDESplat to start from."""
     checkpoint_every: int = 100
+    """Steps between checkpoints, and between preview pictures."""
+    mixed_precision: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.reconstruction, self.completion, self.novel_views))) != 1:
+            raise InputError(
+                "a recipe needs exactly one of reconstruction, completion and novel_views"
+            )
 
     @property
-    def task(self) -> ReconstructionTask:
-        return self.reconstruction
+    def task(self) -> Any:
+        """What to train: it builds the model and the batches, and gives the losses."""
+        return self.reconstruction or self.completion or self.novel_views
 
 
-def read_recipe(path: Path) -> Recipe:
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+
+
+def _read(path: Path, within: tuple[Path, ...] = ()) -> Any:
+    if path.resolve() in within:
+        raise InputError(f"{path} extends itself")
     try:
         data = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
-    return parse_settings(Recipe, data, path)
+    if isinstance(data, dict) and "extends" in data:
+        return _merged(
+            _read(path.parent / str(data.pop("extends")), (*within, path.resolve())), data
+        )
+    return data
+
+
+def read_recipe(path: Path) -> Recipe:
+    """A file that says `extends: other.yaml` lists only how it differs from that one."""
+    return parse_settings(Recipe, _read(path), path)

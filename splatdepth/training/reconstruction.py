@@ -1,8 +1,10 @@
 """Training `lite`: depth losses on every round, and a rendering loss on held-out views."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
@@ -10,9 +12,11 @@ from splatdepth.geometry.backdrop import backdrop
 from splatdepth.geometry.filters import blur
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.networks.lite import Lite, LiteConfig
+from splatdepth.rendering.colour_maps import colour_depth
 from splatdepth.rendering.renderer import render
 from splatdepth.training.batches import SceneBatch, SceneBatchConfig, SceneBatches
 from splatdepth.training.depth_loss import round_loss
+from splatdepth.training.order import Share
 
 
 def structural_similarity(
@@ -22,14 +26,19 @@ def structural_similarity(
     mean_a, mean_b, squares, product = (blur(x, 2) for x in (a, b, a * a + b * b, a * b))
     mean_squares, mean_product = mean_a**2 + mean_b**2, mean_a * mean_b
     luminance = (2 * mean_product + 1e-4) / (mean_squares + 1e-4)
-    return (luminance * (2 * (product - mean_product) + 9e-4) / (squares - mean_squares + 9e-4)).mean()
+    return (
+        luminance * (2 * (product - mean_product) + 9e-4) / (squares - mean_squares + 9e-4)
+    ).mean()
 
 
 def _render_targets(batch: SceneBatch, gaussians: Gaussians, inverse_depth: Tensor) -> list[Tensor]:
     views, count = (len(x) // len(batch.targets) for x in (batch.images, gaussians))
     pictures = []
     for scene, targets in enumerate(batch.targets):
-        own, pixels = slice(scene * views, (scene + 1) * views), gaussians[scene * count : (scene + 1) * count]
+        own, pixels = (
+            slice(scene * views, (scene + 1) * views),
+            gaussians[scene * count : (scene + 1) * count],
+        )
         cameras, coefficients = batch.rig.cameras[own], pixels.harmonics.shape[1]
         behind = backdrop(batch.images[own], inverse_depth[own], cameras, coefficients)
         pictures.append(render(Gaussians.concatenate([pixels, behind]), targets.cameras).rgb)
@@ -48,13 +57,15 @@ class ReconstructionTask:
     def build_model(self) -> Lite:
         return Lite(self.model)
 
-    def batches(self, seed: int) -> SceneBatches:
-        return SceneBatches(self.data, seed, self.model.neighbours)
+    def batches(self, seed: int, share: Share) -> SceneBatches:
+        return SceneBatches(self.data, seed, share, self.model.neighbours)
 
-    def losses(self, model: Lite, batch: SceneBatch) -> dict[str, Tensor]:
-        """The total under "loss", and figures to watch."""
+    def losses(
+        self, model: Lite, batch: SceneBatch
+    ) -> tuple[dict[str, Tensor], Callable[[], Tensor]]:
+        """The total under "loss", figures to watch, and a function that draws a preview."""
         estimates = model(batch.images, batch.rig, batch.bounds)
-        terms, figures = [], {}
+        terms, figures, renders = [], {}, []
         for number, estimate in enumerate(estimates, 1):
             loss, figures[f"right_{number}"] = round_loss(estimate, batch.inverse_depth, batch.rig)
             terms.append(loss)
@@ -65,4 +76,16 @@ class ReconstructionTask:
             log_error = ((pictures - truth).square().mean((1, 2, 3)) + 1e-4).log10().mean()
             terms.append(log_error - 3 * structural_similarity(pictures, truth))
             figures["psnr"] = -10 * log_error.detach()
-        return {"loss": torch.stack(terms).sum(), **figures}
+            renders = [pictures[0], truth[0]]
+
+        def preview() -> Tensor:
+            depth = (
+                1
+                / F.interpolate(estimates[-1].inverse_depth.detach(), batch.images.shape[2:])[0, 0]
+            )
+            exact = 1 / batch.inverse_depth[0, 0]
+            return torch.cat(
+                [batch.images[0], colour_depth(depth, exact), colour_depth(exact), *renders], 2
+            )
+
+        return {"loss": torch.stack(terms).sum(), **figures}, preview

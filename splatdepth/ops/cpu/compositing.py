@@ -76,7 +76,9 @@ def _corner(tile: int, image: Floats) -> tuple[int, int, int, int]:
 
 
 @serial
-def _draw_tile(tile: int, entries: Integers, splats: Floats, boxes: Integers, image: Floats) -> None:
+def _draw_tile(
+    tile: int, entries: Integers, splats: Floats, boxes: Integers, image: Floats
+) -> None:
     left, top, width, height = _corner(tile, image)
     planes = np.zeros((6, TILE, _ROW), np.float32)  # the image's five, and transmittance
     planes[5] = 1
@@ -162,7 +164,9 @@ def _dealt(task: int, tiles: int) -> int:
 
 
 @threaded
-def draw(entries: Integers, starts: Integers, splats: Floats, boxes: Integers, image: Floats) -> None:
+def draw(
+    entries: Integers, starts: Integers, splats: Floats, boxes: Integers, image: Floats
+) -> None:
     """Sort each tile's entries in place, and blend them into `image`."""
     for task in prange(len(starts) - 1):
         tile = _dealt(task, len(starts) - 1)
@@ -184,7 +188,9 @@ def draw_backward(
     for task in prange(len(starts) - 1):
         tile = _dealt(task, len(starts) - 1)
         first, last = starts[tile], starts[tile + 1]
-        _undraw_tile(tile, entries[first:last], splats, boxes, image, d_image, d_entries[first:last])
+        _undraw_tile(
+            tile, entries[first:last], splats, boxes, image, d_image, d_entries[first:last]
+        )
     for k in range(len(entries)):
         prefetch(d_splats, d_splats.shape[1] * splat_of(entries[min(k + _AHEAD, len(entries) - 1)]))
         for field in range(d_splats.shape[1]):

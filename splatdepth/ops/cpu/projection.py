@@ -4,18 +4,20 @@ A splat is a row of: centre x and y; the a, b, c of its falloff exp(-(a x^2 + b 
 opacity; red, green, blue; depth. Its box is the pixels that it reaches: left, top, right, bottom.
 """
 
+import inspect
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from splatdepth.geometry.harmonics import fill_harmonic_basis
 from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, prange, serial, threaded
-from splatdepth.ops.splatting import DILATION, FRUSTUM_MARGIN, MIN_ALPHA, fill_harmonic_basis
+from splatdepth.ops.splatting import DILATION, FRUSTUM_MARGIN, MIN_ALPHA
 
 SPLAT_FIELDS = 10
 _CHUNK = 2048  # Gaussians to a task
 _PROBE = 1e-20
-_basis = inlined(fill_harmonic_basis)
+_basis = inlined(inspect.unwrap(fill_harmonic_basis))  # from under any run-time shape checker
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]
 
@@ -60,7 +62,7 @@ def _apply_transposed(rows: Matrix, v: Triple) -> Triple:
 
 @inlined
 def _row(array: Floats, i: int) -> Triple:
-    return np.float64(array[i, 0]), np.float64(array[i, 1]), np.float64(array[i, 2])  # type: ignore[return-value]
+    return np.float64(array[i, 0]), np.float64(array[i, 1]), np.float64(array[i, 2])
 
 
 @inlined

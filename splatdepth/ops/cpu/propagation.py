@@ -13,21 +13,14 @@ from torch.autograd.function import once_differentiable
 
 from splatdepth.ops.cpu.runtime import Floats, inlined, launch, prange, serial, threaded
 from splatdepth.ops.cpu.simd import load, prefetch, store, total
-from splatdepth.ops.grid import SWEEPS
+from splatdepth.ops.grid import SWEEPS, course
 
 # Arrays are flat, and hold per pixel: evidence 2, messages 2 x 8, weight 8, difference 8,
 # damping 4, and for each sweep a trail of 3 x 2. Unsigned indices skip Numba's test for negatives.
 _at = np.uintp
 _ONE = np.float32(1)
 _AHEAD = 6  # pixels to prefetch: a walk down a column defeats the hardware's own guess
-
-
-@inlined
-def _course(k: int, height: int, width: int) -> tuple[int, int, int, int, int]:
-    """Sweep k's first pixel, steps to the next line and along one, and number and length of lines."""
-    if k % 2 == 0:
-        return (0 if k < 2 else width - 1), (1 if k < 2 else -1), width, width, height
-    return (0 if k < 2 else (height - 1) * width), (width if k < 2 else -width), 1, height, width
+_course = inlined(course)
 
 
 @inlined
@@ -40,7 +33,12 @@ def _belief(evidence: Floats, messages: Floats, pixel: int) -> tuple[float, floa
 
 @serial
 def _sweep_image(
-    field: tuple[Floats, ...], messages: Floats, trail: Floats | None, image: int, height: int, width: int
+    field: tuple[Floats, ...],
+    messages: Floats,
+    trail: Floats | None,
+    image: int,
+    height: int,
+    width: int,
 ) -> None:
     evidence, weight, difference, damping = field
     for k in range(4):
@@ -136,7 +134,12 @@ def _unsweep_image(
 
 @threaded
 def _sweep(
-    field: tuple[Floats, ...], messages: Floats, trail: Floats | None, images: int, height: int, width: int
+    field: tuple[Floats, ...],
+    messages: Floats,
+    trail: Floats | None,
+    images: int,
+    height: int,
+    width: int,
 ) -> None:
     for image in prange(images):
         _sweep_image(field, messages, trail, np.intp(image), height, width)

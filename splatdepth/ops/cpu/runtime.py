@@ -1,11 +1,13 @@
 """How kernels are compiled, and how tensors reach them."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 import torch
+from numba.core import event
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -21,15 +23,29 @@ inlined: Decorator = numba.njit(forceinline=True, **_OPTIONS)
 prange: Any = numba.prange
 
 
-def has_kernel(tensor: torch.Tensor) -> bool:
-    """Whether the CPU kernels can take this tensor."""
-    return tensor.is_cpu and tensor.dtype == torch.float32
+class _CompileNotice(event.Listener):
+    """Explains the wait that the first run after installing has."""
+
+    told = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.told and compilation.data["dispatcher"].py_func.__module__.startswith(
+            "splatdepth"
+        ):
+            self.told = True
+            logging.getLogger("splatdepth").info("compiling CPU kernels, which later runs reuse")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def launch(kernel: Callable[..., Any], *arguments: Any) -> Any:
     """Run a kernel on as many threads as torch uses. Outputs must be contiguous already."""
     threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     try:
         return kernel(*map(_as_array, arguments))
     finally:

@@ -15,7 +15,9 @@ def _span(boxes: Integers, i: int, axis: int) -> range:
 
 
 @serial
-def bin_splats(splats: Floats, boxes: Integers, rows: int, columns: int) -> tuple[Integers, Integers]:
+def bin_splats(
+    splats: Floats, boxes: Integers, rows: int, columns: int
+) -> tuple[Integers, Integers]:
     """All tiles' entries, and where each tile's begin.
 
     An entry holds a splat's number in its low half, and in its high half the bits of its depth,

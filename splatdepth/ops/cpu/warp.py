@@ -1,22 +1,18 @@
-"""Warp-index kernels. Correlating, gathering and scattering are one another's backward passes."""
+"""Warp-index correlation, gathering and scattering, eight channels at a time."""
 
-from typing import Any
-
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, launch, prange, threaded
 from splatdepth.ops.cpu.simd import LANES, Lanes, broadcast, load, store, total
+from splatdepth.ops.warp_autograd import WarpOperations
 
 # Below, `fraction` is [2, pixel, sample] or None. Numba compiles each case by itself.
 
 
 @inlined
-def _read(
-    maps: Floats, offset: int, fraction: Floats | None, pixel: int, sample: int
-) -> Lanes:
+def _read(maps: Floats, offset: int, fraction: Floats | None, pixel: int, sample: int) -> Lanes:
     upper = load(maps, offset)
     if fraction is None:
         return upper
@@ -25,6 +21,12 @@ def _read(
     upper += fraction[0, pixel, sample] * (load(maps, offset + right) - upper)
     lower += fraction[0, pixel, sample] * (load(maps, offset + down + right) - lower)
     return upper + fraction[1, pixel, sample] * (lower - upper)
+
+
+@inlined
+def _repeats(index: Integers, fraction: Floats | None, pixel: int, sample: int) -> bool:
+    """Whether a sample reads the same as the one before. Close candidates mostly do."""
+    return fraction is None and sample > 0 and index[pixel, sample] == index[pixel, sample - 1]
 
 
 @inlined
@@ -54,6 +56,9 @@ def _correlate(
     channels = maps.shape[3]
     for pixel in prange(index.shape[0]):
         for sample in range(index.shape[1]):
+            if _repeats(index, fraction, pixel, sample):
+                out[pixel, sample] = out[pixel, sample - 1]
+                continue
             product = broadcast(0)
             if index[pixel, sample] >= 0:
                 for block in range(0, channels, LANES):
@@ -70,12 +75,19 @@ def _gather(
     channels = maps.shape[3]
     for pixel in prange(index.shape[0]):
         for block in range(0, channels, LANES):
-            mixture = broadcast(0)
-            for sample in range(index.shape[1]):
-                if index[pixel, sample] >= 0:
-                    offset = index[pixel, sample] * channels + block
-                    mixture += weight[pixel, sample] * _read(maps, offset, fraction, pixel, sample)
-            store(out, pixel * channels + block, mixture)
+            store(out, pixel * channels + block, broadcast(0))
+        share = np.float32(0)
+        for sample in range(index.shape[1] - 1, -1, -1):
+            share = share + weight[pixel, sample]
+            if _repeats(index, fraction, pixel, sample):
+                continue
+            if index[pixel, sample] >= 0:
+                for block in range(0, channels, LANES):
+                    value = _read(
+                        maps, index[pixel, sample] * channels + block, fraction, pixel, sample
+                    )
+                    _add(out, pixel * channels + block, share * value)
+            share = np.float32(0)
 
 
 @threaded
@@ -101,68 +113,14 @@ def _scatter(
                         _spread(maps, offset, fraction, pixel, sample, value)
 
 
-def _rows(index: Tensor, fraction: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    return index.flatten(0, -2), None if fraction is None else fraction.flatten(1, -2)
+def _run(writes: str, vectors: Tensor, weights: Tensor, maps: Tensor, *warp: Tensor | None) -> None:
+    if writes == "weights":
+        launch(_correlate, vectors, maps, *warp, weights)
+    elif writes == "vectors":
+        launch(_gather, weights, maps, *warp, vectors)
+    else:
+        launch(_scatter, weights, vectors, *warp, maps, min(len(maps), torch.get_num_threads()))
 
 
-def _correlated(query: Tensor, maps: Tensor, index: Tensor, fraction: Tensor | None) -> Tensor:
-    out = query.new_empty(index.shape)
-    launch(_correlate, query, maps, *_rows(index, fraction), out.flatten(0, -2))
-    return out
-
-
-def _gathered(weight: Tensor, maps: Tensor, index: Tensor, fraction: Tensor | None) -> Tensor:
-    out = maps.new_empty(*index.shape[:-1], maps.shape[-1])
-    launch(_gather, weight.flatten(0, -2), maps, *_rows(index, fraction), out)
-    return out
-
-
-def _scattered(
-    weight: Tensor, vectors: Tensor, shape: torch.Size, index: Tensor, fraction: Tensor | None
-) -> Tensor:
-    maps, threads = vectors.new_zeros(shape), min(shape[0], torch.get_num_threads())
-    launch(_scatter, weight.flatten(0, -2), vectors, *_rows(index, fraction), maps, threads)
-    return maps
-
-
-class _Correlate(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        ctx.save_for_backward(*inputs)
-        return _correlated(*inputs)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        query, key, *warp = ctx.saved_tensors
-        return _gathered(grad, key, *warp), _scattered(grad, query, key.shape, *warp), None, None
-
-
-class _Aggregate(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        ctx.save_for_backward(*inputs)
-        return _gathered(*inputs)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        weight, value, *warp = ctx.saved_tensors
-        grad_weight = _correlated(grad, value, *warp) if ctx.needs_input_grad[0] else None
-        return grad_weight, _scattered(weight, grad, value.shape, *warp), None, None
-
-
-def _whole_blocks(features: Tensor) -> Tensor:
-    missing = -features.shape[-1] % LANES
-    return F.pad(features, (0, missing)) if missing else features
-
-
-def correlate(query: Tensor, key: Tensor, index: Tensor, fraction: Tensor | None) -> Tensor:
-    """See `splatdepth.ops.warp.correlate`."""
-    return _Correlate.apply(_whole_blocks(query), _whole_blocks(key), index, fraction)
-
-
-def aggregate(weight: Tensor, value: Tensor, index: Tensor, fraction: Tensor | None) -> Tensor:
-    """See `splatdepth.ops.warp.aggregate`."""
-    mixture = _Aggregate.apply(weight, _whole_blocks(value), index, fraction)
-    return mixture[..., : value.shape[-1]]
+_operations = WarpOperations(_run, channel_multiple=LANES)
+correlate, aggregate = _operations.correlate, _operations.aggregate

@@ -1,5 +1,7 @@
 """Four serial sweeps of Gaussian belief propagation, one line of pixels at a time."""
 
+from itertools import pairwise
+
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -13,7 +15,7 @@ def pass_message(
     weight: Float[Tensor, "*pixel edge"],
     difference: Float[Tensor, "*pixel edge"],
 ) -> Float[Tensor, "*pixel 2 edge"]:
-    """Carry a Gaussian over an edge: add its difference to the mean, and 1 / weight to the variance.
+    """Carry a Gaussian over an edge: add its difference to the mean, 1 / weight to the variance.
 
     In information form, a sender that knows nothing sends zeros rather than 0 / 0.
     """
@@ -41,7 +43,7 @@ def _sweep(
     source = (source + 1).expand(len(messages), -1, 2, -1)
 
     order = range(len(lines)) if k < 2 else range(len(lines))[::-1]
-    for sender, receiver in zip(order, order[1:], strict=False):
+    for sender, receiver in pairwise(order):
         belief = evidences[sender] + lines[sender].sum(-1)
         cavity = F.pad(belief[..., None] - lines[sender][..., outgoing], (0, 0, 0, 0, 1, 1))
         fresh = pass_message(cavity.gather(1, source), weights[receiver], differences[receiver])

@@ -1,7 +1,5 @@
 """Splatting as dense tensor algebra, a tile of pixels at a time."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -9,6 +7,7 @@ from torch import Tensor
 
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.geometry.harmonics import harmonic_basis
 from splatdepth.geometry.rotations import quaternion_to_matrix
 from splatdepth.ops.splatting import (
     DILATION,
@@ -16,17 +15,14 @@ from splatdepth.ops.splatting import (
     MAX_ALPHA,
     MIN_ALPHA,
     MIN_TRANSMITTANCE,
-    fill_harmonic_basis,
 )
 
 _TILE = 16
 
 
 def _colours(gaussians: Gaussians, offsets: Float[Tensor, "n 3"]) -> Float[Tensor, "n 3"]:
-    basis: list[Any] = [None] * gaussians.harmonics.shape[1]
-    x, y, z = F.normalize(offsets, dim=-1).T
-    fill_harmonic_basis(x, y, z, basis, len(basis))
-    return ((torch.stack(basis, 1)[..., None] * gaussians.harmonics).sum(1) + 0.5).clamp(min=0)
+    basis = harmonic_basis(F.normalize(offsets, dim=-1), gaussians.harmonics.shape[1])
+    return ((basis[..., None] * gaussians.harmonics).sum(1) + 0.5).clamp(min=0)
 
 
 def _project(
@@ -80,4 +76,6 @@ def rasterise(gaussians: Gaussians, camera: Cameras, near: float) -> Float[Tenso
     rows, columns = (
         (torch.arange(n).to(points) + 0.5).split(_TILE) for n in (camera.height, camera.width)
     )
-    return torch.cat([torch.cat([tile(ys, xs) for xs in columns], 1) for ys in rows]).permute(2, 0, 1)
+    return torch.cat([torch.cat([tile(ys, xs) for xs in columns], 1) for ys in rows]).permute(
+        2, 0, 1
+    )

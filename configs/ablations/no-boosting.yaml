@@ -1,0 +1,3 @@
+extends: full.yaml
+novel_views:
+  idesplat: {boosting: false}

@@ -1,0 +1,1 @@
+"""Triton kernels for splatdepth. They take contiguous float32 tensors, without autograd."""

@@ -1,0 +1,1 @@
+"""The benchmarks, read from their own layouts."""

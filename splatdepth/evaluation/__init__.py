@@ -1,0 +1,1 @@
+"""Benchmark scores. Inference imports nothing from here."""

@@ -1,0 +1,50 @@
+"""PSNR, SSIM and LPIPS, as the novel-view benchmarks define them."""
+
+import warnings
+from statistics import fmean
+
+import torch
+from jaxtyping import Float
+from safetensors.torch import load_file
+from skimage.metrics import structural_similarity
+from torch import Tensor, nn
+
+from splatdepth.formats.hub import fetch
+
+Pictures = Float[Tensor, "view 3 height width"]
+
+
+class PerceptualDistance(nn.Module):
+    """LPIPS with VGG, whose ImageNet weights come from the hub."""
+
+    def __init__(self) -> None:
+        import lpips  # slow to import, and optional in a run
+
+        super().__init__()
+        weights = load_file(
+            fetch("timm/vgg16.tv_in1k", "model.safetensors", "put it in the hub's cache")
+        )
+        with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision in an old way
+            self.lpips = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        vgg = self.lpips.net
+        vgg.load_state_dict(
+            {name: weights["features." + name.partition(".")[2]] for name in vgg.state_dict()}
+        )
+        self.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+
+    def forward(self, renders: Pictures, photos: Pictures) -> Float[Tensor, ""]:
+        return self.lpips(renders, photos, normalize=True).mean()
+
+
+def image_metrics(
+    renders: Pictures, photos: Pictures, perceptual: PerceptualDistance | None
+) -> dict[str, float]:
+    """Means over the pictures. Only PSNR clips the renders."""
+    error = (renders.clamp(0, 1) - photos).square().mean((1, 2, 3))
+    pairs = zip(photos.numpy(force=True), renders.numpy(force=True), strict=True)
+    ssim = (
+        structural_similarity(*pair, gaussian_weights=True, channel_axis=0, data_range=1)
+        for pair in pairs
+    )
+    metrics = {"psnr": (-10 * error.log10()).mean().item(), "ssim": fmean(ssim)}
+    return metrics | ({"lpips": perceptual(renders, photos).item()} if perceptual else {})

@@ -1,0 +1,1 @@
+"""GBPN: depth completion by belief propagation on a field that a network builds."""

@@ -1,0 +1,1 @@
+"""The published IDESplat network. "Quirk" marks what looks wrong but the weights depend on."""

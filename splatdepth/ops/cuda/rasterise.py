@@ -1,0 +1,49 @@
+"""Splatting through gsplat."""
+
+import logging
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from splatdepth.geometry.cameras import Cameras
+from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.ops.splatting import DILATION
+
+
+@cache
+def gsplat_is_usable() -> bool:
+    """gsplat compiles at its first use, and without nvcc it leaves its kernels as None."""
+    try:
+        from gsplat.cuda._backend import _C
+    except (ImportError, OSError, RuntimeError) as error:
+        logging.getLogger(__name__).debug("gsplat failed to build", exc_info=error)
+        return False
+    return _C is not None
+
+
+def rasterise(gaussians: Gaussians, camera: Cameras, near: float) -> Tensor:
+    """See `splatdepth.ops.rasterise.rasterise`."""
+    from gsplat import rasterization
+
+    # With the camera at the origin, float32 serves however far away the world's origin is.
+    world_to_camera = torch.eye(4, device=gaussians.means.device)
+    world_to_camera[:3, :3] = camera.rotations[0].T
+    colour_and_depth, alpha, _ = rasterization(
+        means=(gaussians.means - camera.positions[0]).float(),
+        quats=gaussians.wxyz,
+        scales=gaussians.scales,
+        opacities=gaussians.opacities,
+        colors=gaussians.harmonics,
+        viewmats=world_to_camera[None],
+        Ks=camera.intrinsics.float(),
+        width=camera.width,
+        height=camera.height,
+        near_plane=near,
+        eps2d=DILATION,
+        sh_degree=math.isqrt(gaussians.harmonics.shape[1]) - 1,
+        packed=False,
+        render_mode="RGB+D",
+    )
+    return torch.cat([colour_and_depth[0], alpha[0]], -1).permute(2, 0, 1)

@@ -1,0 +1,106 @@
+"""A photo and sparse or holed depth in, dense depth and confidence out."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from scipy.ndimage import distance_transform_edt
+from torch import Tensor
+
+from splatdepth.errors import InputError
+from splatdepth.geometry.cameras import pixel_rays
+from splatdepth.geometry.filters import local_maximum
+from splatdepth.networks.completion.gbpn import GBPN, typical_depth
+from splatdepth.networks.layers import upsample
+from splatdepth.pipelines.completion_input import (
+    Array,
+    at_one_size,
+    checked_depth,
+    checked_image,
+    checked_intrinsics,
+)
+from splatdepth.pipelines.models import Model, choose_device, prepare_model
+
+Map = TypeVar("Map", np.ndarray, Tensor)
+MIN_WORKING_PIXELS, MAX_WORKING_PIXELS = 50_000, 1_000_000
+OUTLIER_RATIO = 1.03
+
+
+@dataclass(frozen=True)
+class Completion(Generic[Map]):
+    depth: Map
+    """[height, width], in the unit of the input."""
+    confidence: Map
+    """[height, width], between 0 and 1. It ranks errors and is no variance."""
+
+
+def choose_reduction(depth: Float[Tensor, "1 1 h w"], largest_gap: float) -> int:
+    """The factor by which to shrink, so that the gaps are of the size that the network knows."""
+    least = math.ceil((depth.numel() / MAX_WORKING_PIXELS) ** 0.5)
+    most = int((depth.numel() / MIN_WORKING_PIXELS) ** 0.5)
+    if most <= least:
+        return least
+    empty = F.max_pool2d(depth, 2 * least, ceil_mode=True)[0, 0].numpy(force=True) == 0
+    gap = 2 * least * np.median(distance_transform_edt(empty)[empty]) if empty.any() else 0
+    return min(max(round(gap / largest_gap), least), most)
+
+
+def _shrink(maps: Tensor, factor: int) -> Tensor:
+    return F.avg_pool2d(maps, factor, ceil_mode=True) if factor > 1 else maps
+
+
+def _trusted(
+    measured: Float[Tensor, "1 1 height width"], dense: Float[Tensor, "1 1 h w"], factor: int
+) -> Tensor:
+    """The measurements that the network has not overruled: those within the depths around them."""
+    extremes = local_maximum(torch.cat([dense, 1 / dense], 1), 1) * OUTLIER_RATIO
+    farthest, inverse_nearest = upsample(extremes, measured.shape[2:], factor).split(1, 1)
+    return (measured <= farthest) & (measured * inverse_nearest >= 1)
+
+
+@torch.no_grad()
+def complete(
+    image: Array,
+    depth: Map,
+    *,
+    intrinsics: Array | None = None,
+    model: str | Path | Model = "completion",
+    device: str | torch.device | None = None,
+) -> Completion[Map]:
+    """Fill in a depth map, in which 0, NaN and infinity mean missing.
+
+    The answer is arrays if `depth` is an array, and otherwise tensors on its device. `intrinsics`
+    is the image's 3 x 3 matrix, which the shipped model does not need.
+    """
+    chosen = choose_device(device)
+    network = prepare_model(model, GBPN, chosen)
+    photo, matrix = (
+        checked_image(image),
+        None if intrinsics is None else checked_intrinsics(intrinsics),
+    )
+    rays = None
+    if network.config.rays:
+        if matrix is None:
+            raise InputError("this model needs the camera's intrinsics")
+        rays = pixel_rays(matrix.to(chosen), *photo.shape[2:])
+    photo, measured = at_one_size(photo.to(chosen), checked_depth(depth).to(chosen))
+
+    gap, size = network.config.largest_gap, measured.shape[2:]
+    factor = choose_reduction(measured, gap) if gap else 1
+    small = _shrink(measured, factor) / _shrink(measured.sign(), factor).clamp(min=1e-9)
+    scale = typical_depth(small)
+    rays = None if rays is None else F.interpolate(rays, small.shape[2:], mode="bilinear")
+    answer = network(_shrink(photo, factor), (small / scale).float(), rays)[-1]
+
+    dense = upsample(answer.depth, size, factor) * scale
+    if network.config.keeps_measurements:
+        dense = measured.where(_trusted(measured, answer.depth * scale, factor), dense)
+    maps = dense[0, 0], upsample(answer.confidence_logit.sigmoid(), size, factor)[0, 0]
+    if isinstance(depth, Tensor):
+        return Completion(*(values.to(depth.device) for values in maps))
+    return Completion(*(values.numpy(force=True) for values in maps))

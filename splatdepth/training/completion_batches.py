@@ -1,0 +1,96 @@
+"""Batches of depth frames. Each is a function of the seed and its index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.utils.data import Dataset
+
+from splatdepth.datasets.frames import DepthFrames
+from splatdepth.datasets.kitti import training_frames
+from splatdepth.datasets.nyu import nyu_frames
+from splatdepth.errors import InputError
+from splatdepth.procedural import sensors
+from splatdepth.procedural.scenes import SKY_DISTANCE, generate_scene
+from splatdepth.training.augmentation import crop_below_sky, jitter_and_mirror, turn_and_enlarge
+from splatdepth.training.order import Share, shuffled
+
+_POOL, _USES = 128, 3
+
+
+@dataclass(frozen=True)
+class FrameBatchConfig:
+    frames: int
+    size: tuple[int, ...]
+    """[height, width]."""
+    source: Literal["procedural", "nyu", "kitti"] = "procedural"
+    root: Path | None = None
+    """The benchmark's folder; data/nyu or data/kitti if left out."""
+    points: int = 500
+    """Drawn from each NYUv2 frame."""
+
+
+@lru_cache(maxsize=_POOL)
+def _rgbd(seed: int, number: int, height: int, width: int) -> DepthFrames:
+    rng = np.random.default_rng([seed, number, 1])
+    while True:
+        key, zoom, texture = (
+            rng.integers(2**32, size=4).tolist(),
+            rng.uniform(0.8, 1.6),
+            rng.uniform(0.1, 0.9),
+        )
+        scene = generate_scene(key, views=1, height=height, width=width, zoom=zoom, texture=texture)
+        depth = scene.depth[:, None]
+        edges = (depth.log().diff().abs() > 0.04).float().mean()
+        # A bare wall or sky teaches next to nothing.
+        if edges > rng.uniform(0, 0.015) and depth.median() < SKY_DISTANCE / 8:
+            return DepthFrames(scene.views.images, depth, depth, scene.views.cameras.intrinsics)
+
+
+def procedural_frame(
+    rng: Generator, seed: int, number: int, height: int, width: int
+) -> DepthFrames:
+    """Tracing costs as much as learning, so each scene is measured in several ways."""
+    block, position = divmod(number, _POOL * _USES)
+    frame = _rgbd(seed, block * _POOL + shuffled(seed + block, _POOL, position), height, width)
+    frame = frame.mirrored() if rng.random() < 0.5 else frame
+    exact = frame.truth
+    image = sensors.shade_recesses(rng, frame.images[:, rng.permutation(3)], exact)
+    in_range = exact < min(SKY_DISTANCE / 4, 10 * exact.median().item())
+    truth, sparse = sensors.as_sensed(rng, exact), torch.zeros(())
+    while not sparse.any():
+        sparse = sensors.measure(rng, image, truth) * in_range
+    return DepthFrames(image, sparse, truth * in_range, frame.intrinsics)
+
+
+class FrameBatches(Dataset[DepthFrames]):
+    def __init__(self, config: FrameBatchConfig, seed: int, share: Share) -> None:
+        self.config, self.seed, self.mine = config, seed, share.of(config.frames)
+        self.files: Sequence[Any] = ()
+        if config.source != "procedural":
+            root = config.root or Path("data", config.source)
+            self.files = (
+                nyu_frames(root, "train") if config.source == "nyu" else training_frames(root)
+            )
+            if not self.files:
+                raise InputError(f"{root} has no {config.source} training frames")
+
+    def __getitem__(self, index: int) -> DepthFrames:
+        return DepthFrames.concatenate(
+            [self._frame(index * self.config.frames + i) for i in self.mine]
+        )
+
+    def _frame(self, number: int) -> DepthFrames:
+        rng, (height, width) = np.random.default_rng([self.seed, number]), self.config.size
+        if not self.files:
+            return procedural_frame(rng, self.seed, number, height, width)
+        file = self.files[shuffled(self.seed, len(self.files), number)]
+        if self.config.source == "kitti":
+            return jitter_and_mirror(rng, crop_below_sky(rng, file.read(), height, width))
+        frame = jitter_and_mirror(rng, turn_and_enlarge(rng, file.halved(), height, width))
+        return frame.resampled(self.config.points, int(rng.integers(2**32)))

@@ -1,0 +1,115 @@
+"""One training step, whatever the task."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from splatdepth.networks.precision import mixed_precision
+from splatdepth.pipelines.models import start_from
+from splatdepth.training.novel_views import load_pretrained_part
+from splatdepth.training.optimiser import Muon
+from splatdepth.training.order import Share
+from splatdepth.training.recipe import Recipe
+
+
+class Training(lightning.LightningModule):
+    def __init__(self, recipe: Recipe, workers: int, *, resuming: bool) -> None:
+        super().__init__()
+        self.recipe, self.workers = recipe, workers
+        torch.manual_seed(recipe.seed)
+        self.model = recipe.task.build_model()
+        for path in () if resuming else recipe.pretrained_parts:
+            load_pretrained_part(self.model, path)
+        if recipe.initial_weights and not resuming:
+            start_from(self.model, recipe.initial_weights)
+        self.skipped, self.seconds = 0, 0.0
+        self.latest: dict[str, float] = {}
+
+    def progress(self) -> float:
+        return self.recipe.schedule.progress(self.global_step, self.seconds)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return DataLoader(
+            self.recipe.task.batches(
+                self.recipe.seed, Share(self.global_rank, self.trainer.world_size)
+            ),
+            batch_size=None,
+            sampler=_ComingSteps(self),
+            num_workers=self.workers,
+            # A forked worker would inherit Numba's threads in a broken state.
+            multiprocessing_context="spawn" if self.workers else None,
+        )
+
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
+        return batch.to(device)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        schedule = self.recipe.schedule
+        kind = Muon if schedule.optimiser == "muon" else torch.optim.AdamW
+        groups: dict[float, list[Tensor]] = {}
+        for name, parameter in self.model.named_parameters():
+            rates = (
+                rate for prefix, rate in schedule.other_rates.items() if name.startswith(prefix)
+            )
+            groups.setdefault(next(rates, schedule.learning_rate), []).append(parameter)
+        settings: Any = [
+            {"params": parameters, "peak": rate} for rate, parameters in groups.items()
+        ]
+        return kind(settings, schedule.learning_rate, weight_decay=schedule.weight_decay)
+
+    def on_train_start(self) -> None:
+        self.began = time.monotonic() - self.seconds
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> int | None:
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = group["peak"] * self.recipe.schedule.factor(
+                self.global_step, self.seconds
+            )
+        self.trainer.should_stop = self.progress() >= 1  # a resumed run may have used its time
+        return -1 if self.trainer.should_stop else None
+
+    def training_step(self, batch: Any) -> Tensor:
+        with mixed_precision(self.recipe.mixed_precision):
+            figures, preview = self.recipe.task.losses(self.model, batch)
+        self.latest = {name: value.item() for name, value in figures.items()} | {
+            "skipped": self.skipped
+        }
+        self.log_dict({k: float(v) for k, v in self.latest.items()}, batch_size=1, sync_dist=True)
+        if self.global_step % self.recipe.checkpoint_every == 0:
+            board: Any = self.logger
+            board.experiment.add_image(
+                "preview", preview().detach().float().clamp(0, 1), self.global_step
+            )
+        return figures["loss"]
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        # Gradients have been averaged by now, so all processes skip the same steps.
+        limit = self.recipe.schedule.gradient_clip
+        if not torch.nn.utils.clip_grad_norm_(self.parameters(), limit).isfinite():
+            optimizer.zero_grad()
+            self.skipped += 1
+        self.seconds = self.trainer.strategy.broadcast(time.monotonic() - self.began)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["tally"] = self.skipped, self.seconds
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.skipped, self.seconds = checkpoint["tally"]
+
+
+class _ComingSteps:
+    """Batch numbers, counted from wherever a checkpoint left off."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+
+    def __iter__(self) -> Iterator[int]:
+        return itertools.count(self.training.global_step)

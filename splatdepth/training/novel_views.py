@@ -1,0 +1,97 @@
+"""Training on real clips, through the renderer alone."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from splatdepth.errors import InputError
+from splatdepth.evaluation.image_metrics import PerceptualDistance
+from splatdepth.formats.torch_files import read_state_dict
+from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.geometry.views import Views
+from splatdepth.networks.idesplat.network import IDESplat, IDESplatConfig
+from splatdepth.networks.idesplat.released import translate
+from splatdepth.networks.lite import Lite
+from splatdepth.pipelines.models import prepare_model
+from splatdepth.pipelines.reconstruction import predict_lite
+from splatdepth.rendering.renderer import PROTOCOL_NEAR_PLANE, render
+from splatdepth.training.clip_batches import ClipBatch, ClipBatchConfig, ClipBatches
+from splatdepth.training.order import Share
+
+
+@cache
+def _perceptual(device: torch.device) -> PerceptualDistance:
+    """Kept outside the model, so that VGG is in no checkpoint."""
+    return PerceptualDistance().to(device)
+
+
+def _gaussians(
+    model: Lite | IDESplat, context: Views, bounds: tuple[float, float] | None
+) -> Gaussians:
+    near, far = bounds or (None, None)
+    if isinstance(model, Lite):
+        return predict_lite(model, context, near, far)[0]
+    return model(context, 1 / context.images.new_tensor([[far, near]] * len(context)))[0]
+
+
+@dataclass(frozen=True)
+class NovelViewTask:
+    data: ClipBatchConfig
+    idesplat: IDESplatConfig | None = None
+    lite: str | None = None
+    """The name or file of a `lite` model to fine-tune."""
+    lpips_weight: float = 0.05
+
+    def __post_init__(self) -> None:
+        if (self.idesplat is None) == (self.lite is None):
+            raise InputError("novel_views needs exactly one of `idesplat` and `lite`")
+        if self.idesplat and (
+            self.data.source == "captures" or not self.idesplat.takes(*self.data.size)
+        ):
+            raise InputError(
+                "IDESplat trains on chunks, with sides that are multiples of 4 x its factor"
+            )
+
+    def build_model(self) -> Lite | IDESplat:
+        if self.idesplat:
+            return IDESplat(self.idesplat)
+        return (
+            copy.deepcopy(prepare_model(str(self.lite), Lite, torch.device("cpu")))
+            .train()
+            .requires_grad_(True)
+        )
+
+    def batches(self, seed: int, share: Share) -> ClipBatches:
+        return ClipBatches(self.data, seed, share)
+
+    def losses(
+        self, model: Lite | IDESplat, batch: ClipBatch
+    ) -> tuple[dict[str, Tensor], Callable[[], Tensor]]:
+        """The total under "loss", figures to watch, and a function that draws a preview."""
+        near = PROTOCOL_NEAR_PLANE * batch.bounds[0] if batch.bounds else None
+        renders = torch.cat(
+            [
+                render(_gaussians(model, views[:2], batch.bounds), views.cameras[2:], near=near).rgb
+                for views in batch.scenes
+            ]
+        )
+        photos = torch.cat([views.images[2:] for views in batch.scenes])
+        loss = error = (renders - photos).square().mean()
+        if self.lpips_weight:
+            loss = error + self.lpips_weight * _perceptual(photos.device)(renders, photos)
+        figures = {"loss": loss, "psnr": -10 * error.detach().log10()}
+        return figures, lambda: torch.cat([*batch.scenes[0].images[:3], renders[0]], 2)
+
+
+def load_pretrained_part(model: IDESplat, path: Path) -> None:
+    """Take the tensors of Depth Anything V2 Small or UniMatch that this network shares."""
+    own = model.state_dict()
+    shared = {name: x for name, x in translate(read_state_dict(path), model).items() if name in own}
+    if not shared or any(x.shape != own[name].shape for name, x in shared.items()):
+        raise InputError(f"{path} holds neither Depth Anything V2 Small nor UniMatch")
+    model.load_state_dict(shared, strict=False)

@@ -1,0 +1,147 @@
+import json
+
+import imageio.v2 as imageio
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from plyfile import PlyData
+from support import edit_transforms, psnr, python
+
+from splatdepth import load_views
+from splatdepth.formats.depth_maps import read_depth
+from splatdepth.formats.images import read_photo
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_help_does_not_import_torch():
+    code = "import sys, splatdepth.cli as cli; cli._commands(); print('torch' in sys.modules)"
+    assert python("-c", code).strip() == "False"
+
+
+def test_reconstruct_then_render_stills_and_a_video(cli, refused, scene, capture, tmp_path):
+    out = tmp_path / "out"
+    assert "searched depths from" in cli("reconstruct", capture, "--out", out, "--views", 0, 1)
+    torch.testing.assert_close(vars(load_views(out).cameras), vars(scene.views.cameras[:2]))
+    assert np.median(abs(np.load(out / "depth/0001.npy") / scene.depth[1].numpy() - 1)) < 0.03
+    assert (out / "preview.png").exists() and (out / "confidence/0001.npy").exists()
+
+    cli("render", out, "--out", tmp_path / "stills", "--cameras", capture)
+    assert psnr(read_photo(tmp_path / "stills/0003.png", upright=False), scene.views.images[3]) > 22
+    cli("render", out / "scene.ply", "--out", tmp_path / "a.mp4", "--frames", 6)
+    with imageio.get_reader(tmp_path / "a.mp4") as video:
+        frames = [
+            torch.from_numpy(np.array(frame)).permute(2, 0, 1) / 255 for frame in video.iter_data()
+        ]
+    assert len(frames) == 6 and psnr(frames[3], scene.views.images[1]) > 22
+
+    before = contents(tmp_path)
+    refused(
+        "is an input", "render", out, "--out", capture / "2.png", "--cameras", capture, "--views", 0
+    )
+    refused("holds one picture", "render", out, "--out", tmp_path / "a.png")
+    refused("use a folder", "render", out, "--out", tmp_path / "a.gif")
+    refused("is an input", "reconstruct", out, "--out", out)
+    refused("holds a capture", "reconstruct", out, "--out", capture)
+    assert contents(tmp_path) == before
+
+
+def test_bad_captures_get_one_line_and_leave_nothing(refused, capture, tmp_path):
+    out = ("--out", tmp_path / "out")
+    refused("nowhere cannot be read", "reconstruct", tmp_path / "nowhere", *out)
+    refused("at least 2 views", "reconstruct", capture, *out, "--views", 1)
+    refused("same position", "reconstruct", capture, *out, "--views", 1, 1)
+    edit_transforms(capture, lambda document: document["frames"][2].update(cx=float("nan")))
+    refused("frame 2 has intrinsics that are not finite", "reconstruct", capture, *out)
+    assert list(tmp_path.iterdir()) == [capture]
+
+
+def test_demo_writes_its_scene_pictures_and_video(cli, scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "splatdepth.pipelines.demo.demo_views", lambda: (scene.views[:2], scene.depth[0])
+    )
+    assert "absolute relative depth error: " in cli("demo", "--out", tmp_path)
+    assert {"scene.ply", "depth_and_truth.png", "fly_through.mp4"} < {
+        path.name for path in tmp_path.iterdir()
+    }
+
+
+@pytest.fixture
+def depths(scene, capture, tmp_path):
+    folder = tmp_path / "depths"
+    folder.mkdir()
+    for index, depth in enumerate(scene.depth):
+        millimetres = depth * 1000 * (torch.rand_like(depth) < 0.03)
+        Image.fromarray(millimetres.numpy().astype(np.uint16)).save(folder / f"{index}.PNG")
+    (folder / "notes.txt").write_text("stray")
+    np.savetxt(tmp_path / "K.txt", scene.views.cameras.intrinsics[0])
+    return folder
+
+
+def test_complete_one_file_with_a_point_cloud(cli, scene, capture, depths, tmp_path):
+    cli(
+        "complete",
+        capture / "0.png",
+        depths / "0.PNG",
+        "--out",
+        tmp_path / "a.png",
+        "--point-cloud",
+        "--intrinsics",
+        tmp_path / "K.txt",
+    )
+    assert np.median(abs(read_depth(tmp_path / "a.png") / scene.depth[0].numpy() - 1000)) < 10
+    assert (
+        read_depth(tmp_path / "a_confidence.png").max() > 30000
+        and (tmp_path / "a_preview.png").exists()
+    )
+    points, exact = (
+        PlyData.read(tmp_path / "a.ply")["vertex"],
+        1000 * scene.views.cameras.rays()[0] * scene.depth[0],
+    )
+    assert (
+        np.median(abs(np.stack([points[axis] for axis in "xyz"]) - exact.flatten(1).numpy())) < 10
+    )
+
+
+def test_complete_folders_whole_or_not_at_all(cli, refused, capture, depths, tmp_path):
+    cli("complete", capture, depths, "--out", tmp_path / "out", "--format", "tiff")
+    assert sorted(path.name for path in (tmp_path / "out/depth").iterdir()) == [
+        f"{i}.tiff" for i in range(4)
+    ]
+    Image.new("I;16", (128, 96)).save(depths / "3.PNG")
+    before = contents(tmp_path)
+    refused(
+        "3.PNG: the depth has no valid point",
+        "complete",
+        capture,
+        depths,
+        "--out",
+        tmp_path / "new",
+    )
+    refused(
+        "is an input", "complete", capture / "0.png", depths / "0.PNG", "--out", depths / "0.PNG"
+    )
+    refused(
+        "needs --intrinsics",
+        "complete",
+        capture,
+        depths,
+        "--out",
+        tmp_path / "new",
+        "--point-cloud",
+    )
+    assert contents(tmp_path) == before
+    (depths / "3.PNG").unlink()
+    refused("no file named 3", "complete", capture, depths, "--out", tmp_path / "new")
+
+
+def test_a_result_folder_s_transforms_are_plain_json(cli, capture, tmp_path):
+    cli("reconstruct", capture, "--out", tmp_path / "out", "--views", 3, 0)
+    frames = json.loads((tmp_path / "out/transforms.json").read_text())["frames"]
+    original = json.loads((capture / "transforms.json").read_text())["frames"]
+    assert [frame["transform_matrix"] for frame in frames] == [
+        original[i]["transform_matrix"] for i in (3, 0)
+    ]

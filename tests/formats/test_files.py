@@ -1,0 +1,147 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from support import random_gaussians
+
+from splatdepth import InputError, load_gaussians, load_model, save_gaussians
+from splatdepth.formats import weights
+from splatdepth.formats.atomic import staged_file, staged_folder
+from splatdepth.formats.depth_maps import read_depth, write_depth
+from splatdepth.pipelines.models import save_model
+
+
+@pytest.mark.parametrize("coefficients", [1, 4, 9, 16])
+def test_gaussians_survive_a_ply_file(tmp_path, coefficients):
+    gaussians = random_gaussians(50, coefficients)
+    save_gaussians(gaussians, tmp_path / "a.ply")
+    torch.testing.assert_close(vars(load_gaussians(tmp_path / "a.ply")), vars(gaussians))
+
+
+def test_a_scene_far_from_the_origin_keeps_its_detail(tmp_path):
+    gaussians, offset = random_gaussians(), torch.tensor([4e6, 5e5, 0], dtype=torch.float64)
+    save_gaussians(gaussians.translated(offset), tmp_path / "a.ply")
+    torch.testing.assert_close(
+        (load_gaussians(tmp_path / "a.ply").means - offset).float(), gaussians.means
+    )
+    assert gaussians.translated(offset / 1e5).means.dtype == torch.float32
+
+
+def test_a_cut_or_foreign_ply_file_is_named(tmp_path):
+    path = tmp_path / "a.ply"
+    save_gaussians(random_gaussians(), path)
+    whole = path.read_bytes()
+    for damaged in (
+        whole[:-9],
+        whole[:40],
+        whole.replace(b"opacity", b"nothing"),
+        whole.replace(b"vertex 200", b"vertex 99999999999"),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match=r"a\.ply"):
+            load_gaussians(path)
+
+
+def test_a_failure_leaves_earlier_outputs_and_no_new_ones(tmp_path):
+    (tmp_path / "a").write_text("old")
+    for folder in (tmp_path, tmp_path / "new"):
+        with pytest.raises(ZeroDivisionError), staged_folder(folder) as stage:
+            (stage / "a").write_text("new")
+            (stage / "b").write_text(str(1 / 0))
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
+
+
+def test_an_input_is_not_overwritten_under_another_name(tmp_path):
+    (tmp_path / "a").write_text("input")
+    (tmp_path / "link").symlink_to(tmp_path)
+    with (
+        pytest.raises(InputError, match="is an input"),
+        staged_file(tmp_path / "link/a", [tmp_path / "a"]),
+    ):
+        pass
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tiff", ".npy", ".pfm", ".NPY"])
+def test_depth_survives_each_format(tmp_path, suffix):
+    depth = np.arange(30_000, 30_012, dtype=np.float32).reshape(3, 4) * 2 + 0.25 * (
+        suffix != ".png"
+    )
+    write_depth(depth, tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(read_depth(tmp_path / f"a{suffix}"), depth)
+
+
+def test_pfm_rows_run_from_the_bottom_in_either_byte_order(tmp_path):
+    for order, scale in (("<", b"-1"), (">", b"1")):
+        (tmp_path / "a.pfm").write_bytes(
+            b"Pf\n1 2\n" + scale + b"\n" + np.array([1, 2], f"{order}f4").tobytes()
+        )
+        assert read_depth(tmp_path / "a.pfm").tolist() == [[2], [1]]
+
+
+def test_a_compressed_tiff_is_read(tmp_path):
+    Image.fromarray(np.full((3, 4), 2.5, np.float32)).save(
+        tmp_path / "a.tif", compression="tiff_lzw"
+    )
+    assert (read_depth(tmp_path / "a.tif") == 2.5).all()
+
+
+@pytest.mark.parametrize("value", [2.5, 70_000.0, 0.2])
+def test_a_png_refuses_depth_that_it_cannot_hold(tmp_path, value):
+    with pytest.raises(InputError, match="whole numbers"):
+        write_depth(np.full((2, 2), value), tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_a_colourised_picture_is_not_taken_for_depth(tmp_path, mode):
+    Image.new(mode, (5, 5), "red").save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="colourised"):
+        read_depth(tmp_path / "a.png")
+
+
+class MakesFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_loading_a_file_runs_no_code_from_it(tmp_path):
+    payload = MakesFolder(tmp_path / "ran")
+    torch.save({"state_dict": payload}, tmp_path / "a.ckpt")
+    np.save(tmp_path / "a.npy", np.array([[payload]]))
+    with pytest.raises(InputError, match="could run code"):
+        load_model(tmp_path / "a.ckpt")
+    with pytest.raises(InputError, match=r"a\.npy"):
+        read_depth(tmp_path / "a.npy")
+    assert not payload.path.exists()
+
+
+@pytest.mark.parametrize("name", ["lite", "completion"])
+def test_weights_carry_their_configuration_and_are_loaded_once(tmp_path, name):
+    save_model(load_model(name), tmp_path / "a.safetensors")
+    again = load_model(tmp_path / "a.safetensors")
+    assert again.config == load_model(name).config
+    torch.testing.assert_close(again.state_dict(), load_model(name).state_dict())
+    assert load_model(str(tmp_path / "a.safetensors")) is again
+
+
+def test_weights_from_the_future_ask_for_an_upgrade(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(weights, "FORMAT_VERSION", 99)
+        save_model(load_model(), tmp_path / "a.safetensors")
+    with pytest.raises(InputError, match=r"version 99\. Upgrade"):
+        load_model(tmp_path / "a.safetensors")
+
+
+def test_a_failed_download_says_where_to_get_the_file(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(
+        InputError, match=r"idesplat-acid-256x256-view2\.ckpt.*huggingface\.co/hflonglong/IDESplat"
+    ):
+        load_model("idesplat-acid")

@@ -1,0 +1,72 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_same_values_and_gradients
+
+from splatdepth.ops import warp
+from splatdepth.ops.cpu import warp as cpu
+from splatdepth.ops.reference import warp as reference
+
+
+def check_against_reference(kernels, height, width, channels, bilinear, device="cpu"):
+    xy = torch.rand(2, 3, height, width, 2, 3) * (max(height, width) + 2) - 1
+    xy[..., 1] = xy[..., 0]  # repeated samples have a fast path
+    index = warp.WarpIndex.from_positions(xy, torch.tensor([[1, 2], [0, 2], [0, 1]]))
+    where = index.index, index.fraction if bilinear else None
+    a, b = torch.randn(2, 3, height, width, channels)
+    assert_same_values_and_gradients(
+        kernels.correlate, reference.correlate, [a, b], *where, device=device
+    )
+    weight = torch.randn(index.index.shape)
+    assert_same_values_and_gradients(
+        kernels.aggregate, reference.aggregate, [weight, b], *where, device=device
+    )
+
+
+@given(st.integers(2, 9), st.integers(2, 9), st.integers(1, 26), st.booleans())
+def test_cpu_kernels_match_the_reference(height, width, channels, bilinear):
+    check_against_reference(cpu, height, width, channels, bilinear)
+
+
+@pytest.mark.parametrize("shape", [(5, 7, 12, True), (3, 11, 33, False), (4, 4, 8, True)])
+def test_triton_kernels_match_the_reference(shape):
+    pytest.importorskip("triton")
+    from splatdepth.ops.cuda import warp as cuda
+
+    check_against_reference(cuda, *shape, device="cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_indices_and_fractions_read_what_grid_sample_reads():
+    query, key = torch.randn(2, 2, 6, 9, 8)
+    size = torch.tensor([9.0, 6.0]).view(2, 1, 1, 1, 1, 1)
+    xy = (torch.rand(2, 2, 6, 9, 1, 1) * 1.4 - 0.2) * size
+    xy[0, 0, 0, :3, 0, 0] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    scores = warp.correlate(query, key, warp.WarpIndex.from_positions(xy, torch.tensor([[1], [0]])))
+    grid = (2 * xy / size - 1)[..., 0, 0].permute(1, 2, 3, 0).nan_to_num(9, 9, 9)
+    warped = F.grid_sample(
+        key.flip(0).permute(0, 3, 1, 2), grid, padding_mode="border", align_corners=False
+    )
+    expected = (warped.permute(0, 2, 3, 1) * query).sum(-1) * (grid.abs() <= 1).all(-1)
+    torch.testing.assert_close(scores[..., 0], expected, atol=1e-4, rtol=0)
+
+
+def test_indices_refuse_maps_of_another_size():
+    maps = torch.randn(1, 6, 6, 8)
+    with pytest.raises(ValueError, match="indices into maps"):
+        warp.correlate(maps, maps[:, :3], warp.WarpIndex.from_offsets([(1, 1)], maps))
+
+
+def test_kernels_leave_torch_s_thread_count_alone():
+    from support import python
+
+    code = """if True:
+        import torch
+        from splatdepth.ops.warp import WarpIndex, correlate
+        torch.set_num_threads(1)
+        x = torch.ones(1, 4, 4, 8)
+        correlate(x, x, WarpIndex.from_offsets([(0, 1)], x))
+        print(torch.get_num_threads())
+    """
+    assert python("-c", code, OMP_NUM_THREADS="2").strip() == "1"
