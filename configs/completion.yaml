@@ -17,4 +17,4 @@ completion:
         propagation: {rounds: 2, non_local_edges: 0, diagonals: false}
   data: {frames: 3, size: [128, 160]}
   loss: relative
-schedule: {steps: 5200, learning_rate: 0.007, decay_share: 0.85, weight_decay: 0.03}
+schedule: {steps: 5000, learning_rate: 0.004, decay_share: 0.85, weight_decay: 0.03}

@@ -9,4 +9,4 @@ reconstruction:
   data:
     scenes: 2
     sizes: [[128, 128], [112, 160], [160, 160]]
-schedule: {steps: 3200, learning_rate: 0.004, decay_share: 0.7}
+schedule: {steps: 2500, learning_rate: 0.003, decay_share: 0.7}

@@ -26,4 +26,4 @@ reconstruction:
     targets: 1
     three_views: 0.08
     wide_bounds: 0.2
-schedule: {steps: 3300, learning_rate: 0.002, decay_share: 0.85}
+schedule: {steps: 2200, learning_rate: 0.002, decay_share: 0.85}

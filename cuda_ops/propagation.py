@@ -136,10 +136,8 @@ def sweep_backward_kernel(
         r = tl.load(difference + 8 * pixel + slot, hears, 0.0)
         shifted = _cavity(own_eta, behind_eta, ahead_eta, source) + lam * r
         inverse = 1 / (w + lam)
-        gain, keep = (
-            w * inverse,
-            tl.where(hears, tl.load(damping + 4 * pixel + k, exists, 0.0), 1.0),
-        )
+        gain = w * inverse
+        keep = tl.where(hears, tl.load(damping + 4 * pixel + k, exists, 0.0), 1.0)
 
         old_eta, old_lam = _pair(before + 16 * pixel + slot, 8, inside)
         d_eta, d_lam = _pair(d_after + 16 * pixel + slot, 8, inside)

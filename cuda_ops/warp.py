@@ -91,8 +91,15 @@ def run(
     block = max(_TILE // padded, 1)
     with torch.cuda.device_of(maps):
         warp_kernel[(triton.cdiv(pixels, block),)](
-            *(vectors, weights, maps, index, weights if fraction is None else fraction),
-            *(pixels, samples, channels, width),
+            vectors,
+            weights,
+            maps,
+            index,
+            weights if fraction is None else fraction,
+            pixels,
+            samples,
+            channels,
+            width,
             WRITES=writes,
             TAPS=1 if fraction is None else 4,
             PIXELS=block,

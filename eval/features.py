@@ -42,10 +42,8 @@ FRAMES = {
 
 
 def write_capture(folder: Path, views: int, height: int, width: int) -> None:
-    scene, names = (
-        generate_scene(1022, views=views, height=height, width=width),
-        [f"{i}.png" for i in range(views)],
-    )
+    scene = generate_scene(1022, views=views, height=height, width=width)
+    names = [f"{i}.png" for i in range(views)]
     for name, image in zip(names, scene.views.images, strict=True):
         write_picture(image, folder / name)
     write_transforms(scene.views.cameras, names, folder / "transforms.json")

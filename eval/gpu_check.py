@@ -54,11 +54,9 @@ def _model_jobs(device: torch.device) -> dict[str, Callable[[], Tensor]]:
     sparse = frame.depth[0] * (
         torch.rand(228, 304, generator=torch.Generator().manual_seed(0)) < 0.007
     )
-    photo, sparse, idesplat = (
-        frame.views.images[0].to(device),
-        sparse.to(device),
-        random_idesplat().to(device),
-    )
+    photo = frame.views.images[0].to(device)
+    sparse = sparse.to(device)
+    idesplat = random_idesplat().to(device)
     return {
         "lite": lambda: splatdepth.reconstruct(views, device=device).depth,
         "idesplat": lambda: (

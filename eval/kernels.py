@@ -29,10 +29,8 @@ class Job:
 
 def _warp_jobs(device: torch.device) -> Iterator[Job]:
     start = torch.rand(2, 2, 64, 64, 1, 1, device=device) * 44
-    xy, neighbours = (
-        start + 0.3 * torch.arange(64, device=device),
-        torch.tensor([[1], [0]], device=device),
-    )
+    xy = start + 0.3 * torch.arange(64, device=device)
+    neighbours = torch.tensor([[1], [0]], device=device)
     index, (a, b) = warp.WarpIndex.from_positions(xy, neighbours), torch.randn(2, 2, 64, 64, 32)
     for name, first in (("correlate", a), ("aggregate", torch.rand(2, 64, 64, 64))):
         plain = partial(getattr(plain_warp, name), index=index.index, fraction=index.fraction)

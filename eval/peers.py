@@ -29,10 +29,8 @@ def measure_peers(device: torch.device) -> dict[str, dict[str, float | str]]:
     # The shapes of IDESplat's multi-view transformer, and of the gradient of its first correlation.
     tokens = torch.randn(2, 4, 1024, 128, device=device)
     by_token = tokens.transpose(1, 2).contiguous()
-    rows, index = (
-        torch.randn(524_288, 32, device=device),
-        torch.randint(8192, (524_288,), device=device),
-    )
+    rows = torch.randn(524_288, 32, device=device)
+    index = torch.randint(8192, (524_288,), device=device)
     return {
         "attention": {
             "torch_ms": median_milliseconds(

@@ -18,10 +18,8 @@ DRIVE = "2011_09_26_drive_0002_sync"
 def frame(seed, height, width):
     scene = generate_scene(1022 + seed, views=1, height=height // 4, width=width // 4)
     truth = np.kron(scene.depth[0].numpy().clip(max=60), np.ones((4, 4), np.float32))
-    views, measured = (
-        scene.views.resized(height, width),
-        np.random.default_rng(seed).random(truth.shape) < 0.03,
-    )
+    views = scene.views.resized(height, width)
+    measured = np.random.default_rng(seed).random(truth.shape) < 0.03
     return to_bytes(views.images[0]), truth * measured, truth, views.cameras.intrinsics[0].numpy()
 
 
@@ -48,10 +46,8 @@ def nyu(root):
 
 
 def kitti(root):
-    val, test = (
-        root / "depth_selection/val_selection_cropped",
-        root / "depth_selection/test_depth_completion_anonymous",
-    )
+    val = root / "depth_selection/val_selection_cropped"
+    test = root / "depth_selection/test_depth_completion_anonymous"
     for seed, camera in enumerate(["image_02", "image_03"]):
         files = [
             val / kind / f"{DRIVE}_{kind}_0000000005_{camera}.png"

@@ -11,16 +11,14 @@ def demo(*, out: Path = Path("outputs/demo")) -> None:
     """
     import torch
 
-    from splatdepth.formats.atomic import staged_folder
     from splatdepth.formats.images import write_picture
     from splatdepth.pipelines import outputs
     from splatdepth.pipelines.demo import demo_views, relative_error
     from splatdepth.pipelines.reconstruction import reconstruct
     from splatdepth.rendering.colour_maps import colour_depth
 
-    outputs.refuse_foreign_capture(out)
     views, truth = demo_views()
-    with staged_folder(out) as stage:
+    with outputs.result_folder(out, len(views)) as stage:
         scene = reconstruct(views)
         print(f"absolute relative depth error: {relative_error(scene.depth[0], truth):.2%}")
         outputs.write_scene_folder(scene, stage)

@@ -25,16 +25,12 @@ def reconstruct(
         far: The greatest depth to search. Estimated if left out.
         device: A torch device, such as cpu or cuda:1. A GPU if there is one, when left out.
     """
-    from splatdepth.formats.atomic import refuse_overwriting, staged_folder
     from splatdepth.formats.capture import Capture
-    from splatdepth.formats.nerfstudio import FILE_NAME
     from splatdepth.pipelines import outputs, reconstruction
 
     source = Capture.open(capture, views or None)
-    refuse_overwriting([out / FILE_NAME], source.files)
-    outputs.refuse_foreign_capture(out)
     reconstruction.check_view_count(len(source.frames))
-    with staged_folder(out, source.files) as stage:
+    with outputs.result_folder(out, len(source.frames), source.files) as stage:
         scene = reconstruction.reconstruct(
             source.views(), model=model, near=near, far=far, device=device
         )

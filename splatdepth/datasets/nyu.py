@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import h5py
 import numpy as np
 import torch
 from PIL import Image
@@ -23,12 +22,12 @@ class NyuFrame:
 
     def halved(self) -> DepthFrames:
         """At 320 x 240. Published figures depend on Pillow's filter, which blends depth edges."""
+        import h5py  # here, so that training on procedural scenes does without it
+
         try:
             with h5py.File(self.path, "r") as file:
-                rgb, depth = (
-                    file["rgb"][()].transpose(1, 2, 0),
-                    file["depth"][()].astype(np.float32),
-                )
+                rgb = file["rgb"][()].transpose(1, 2, 0)
+                depth = file["depth"][()].astype(np.float32)
         except (OSError, KeyError) as error:
             raise InputError(f"{self.path} is not an NYUv2 frame: {error}") from error
         image, truth = (

@@ -72,11 +72,9 @@ def _score(
     source: FrameSource, benchmark: Benchmark, model: GBPN, variation: Variation | None
 ) -> dict[str, Any]:
     frame = variation.apply(source.read(), source.name) if variation else source.read()
-    truth, sparse, (least, most) = (
-        frame.truth[0, 0].numpy(),
-        frame.sparse[0, 0].numpy(),
-        benchmark.scored_range,
-    )
+    truth = frame.truth[0, 0].numpy()
+    sparse = frame.sparse[0, 0].numpy()
+    (least, most) = benchmark.scored_range
     scored = (truth > least) & (truth < most) & (benchmark.scores_input | (sparse == 0))
     if not (scored.any() and sparse.any()):
         return {"name": source.name, "skipped": "no input depth" if scored.any() else "no truth"}

@@ -6,7 +6,6 @@ from statistics import fmean
 import torch
 from jaxtyping import Float
 from safetensors.torch import load_file
-from skimage.metrics import structural_similarity
 from torch import Tensor, nn
 
 from splatdepth.formats.hub import fetch
@@ -40,6 +39,8 @@ def image_metrics(
     renders: Pictures, photos: Pictures, perceptual: PerceptualDistance | None
 ) -> dict[str, float]:
     """Means over the pictures. Only PSNR clips the renders."""
+    from skimage.metrics import structural_similarity  # here, so that training does without it
+
     error = (renders.clamp(0, 1) - photos).square().mean((1, 2, 3))
     pairs = zip(photos.numpy(force=True), renders.numpy(force=True), strict=True)
     ssim = (

@@ -96,10 +96,8 @@ def claim_folder(out: Path, settings: dict[str, Any]) -> None:
 
 def summarise(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Means over each scene's cases, and over the scenes."""
-    skipped, by_scene = (
-        Counter(row["skipped"] for row in rows if "skipped" in row),
-        defaultdict(list),
-    )
+    skipped = Counter(row["skipped"] for row in rows if "skipped" in row)
+    by_scene = defaultdict(list)
     for row in rows:
         if "scores" in row:
             by_scene[row["scene"]].append(row["scores"])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import torch
+from tqdm import tqdm
 
 from splatdepth.errors import InputError
 from splatdepth.formats.images import fit_photo, read_photo
@@ -81,7 +82,7 @@ class Capture:
             )
 
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            list(pool.map(read, range(len(cameras))))
+            list(tqdm(pool.map(read, range(len(cameras))), "reading", len(cameras), delay=2))
         return Views(images, cameras, tuple(file.absolute() for file in self.files))
 
 

@@ -28,10 +28,8 @@ def save_gaussians(gaussians: Gaussians, path: str | Path) -> None:
     rest = rearrange(gaussians.harmonics[:, 1:], "n coefficient rgb -> n (rgb coefficient)")
     names = ["nx", "ny", "nz", *_numbered("f_dc", 3), *_numbered("f_rest", rest.shape[1])]
     names += ["opacity", *_numbered("scale", 3), *_numbered("rot", 4)]
-    opacities, scales = (
-        gaussians.opacities[:, None].logit(1e-7),
-        gaussians.scales.clamp(min=1e-37).log(),
-    )
+    opacities = gaussians.opacities[:, None].logit(1e-7)
+    scales = gaussians.scales.clamp(min=1e-37).log()
     columns = [
         torch.zeros_like(scales),
         gaussians.harmonics[:, 0],

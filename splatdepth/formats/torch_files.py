@@ -11,9 +11,22 @@ from torch import Tensor
 from splatdepth.errors import InputError
 
 
+class _Inert:
+    """Stands in for the settings objects that training frameworks leave beside their tensors."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
+
+
 def read_torch_file(path: Path) -> Any:
     try:
-        return torch.load(path, "cpu", weights_only=True, mmap=is_zipfile(path))
+        zipped = is_zipfile(path)
+        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipped else []
+        with torch.serialization.safe_globals([(_Inert, name) for name in foreign]):
+            return torch.load(path, "cpu", weights_only=True, mmap=zipped)
     except UnpicklingError as error:
         raise InputError(
             f"{path} is damaged, or holds Python objects that could run code if loaded"

@@ -89,10 +89,8 @@ class Cameras:
 
     def to(self, device: torch.device | str) -> Self:
         dtype = torch.float32 if torch.device(device).type == "mps" else None  # it has no float64
-        poses, intrinsics = (
-            self.camera_to_world.to(device, dtype),
-            self.intrinsics.to(device, dtype),
-        )
+        poses = self.camera_to_world.to(device, dtype)
+        intrinsics = self.intrinsics.to(device, dtype)
         return replace(self, camera_to_world=poses, intrinsics=intrinsics)
 
     def resized(self, height: int, width: int) -> Self:

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from splatdepth.errors import InputError
 from splatdepth.geometry.harmonics import harmonics_rotation
 from splatdepth.geometry.rotations import left_multiplication, matrix_to_quaternion
 
@@ -23,6 +24,12 @@ class Gaussians:
     opacities: Float[Tensor, " gaussian"]
     harmonics: Float[Tensor, "gaussian coefficient 3"]
     """1, 4, 9 or 16 RGB coefficients in the basis of 3DGS files, over world directions."""
+
+    def __post_init__(self) -> None:
+        count, shapes = len(self), [tuple(values.shape) for values in vars(self).values()]
+        expected = [(count, 3), (count, 4), (count, 3), (count,)]
+        if shapes not in ([*expected, (count, length, 3)] for length in (1, 4, 9, 16)):
+            raise InputError(f"the shapes {shapes} do not describe {count} Gaussians")
 
     def __len__(self) -> int:
         return len(self.means)

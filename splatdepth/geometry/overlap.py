@@ -16,7 +16,7 @@ MIN_OVERLAP = 0.15  # of the overlap at the best depth
 
 def choose_neighbours(cameras: Cameras, most: int) -> Int64[Tensor, "view neighbour"]:
     """Each view's nearest views that stand elsewhere, preferring those that look the same way."""
-    positions, forward = cameras.positions.double(), cameras.rotations[:, :, 2].double()
+    positions, forward = cameras.positions.cpu().double(), cameras.rotations[:, :, 2].cpu().double()
     distance = (positions[:, None] - positions).norm(dim=-1)
     # Poses are usually stored in float32, so "the same" allows for its rounding near the origin.
     rounding = min(1e-6 * positions.abs().max().item(), 1e-4 * max(1, distance.max().item()))
@@ -30,7 +30,7 @@ def choose_neighbours(cameras: Cameras, most: int) -> Int64[Tensor, "view neighb
     cost = distance / distance.max() * (1 + 4 * (1 - forward @ forward.T)) ** 2
     # Rounded, so that evenly spaced cameras tie in the same way in every world frame.
     cost = cost.log().round(decimals=3).masked_fill(~apart, math.inf)
-    return cost.argsort(dim=1, stable=True)[:, :count]
+    return cost.argsort(dim=1, stable=True)[:, :count].to(cameras.positions.device)
 
 
 def overlap_bounds(rig: Rig) -> tuple[Float[Tensor, "view 2"], Float[Tensor, " view"]]:

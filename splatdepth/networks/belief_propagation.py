@@ -158,10 +158,8 @@ class BeliefPropagation(nn.Module):
         for index in range(self.config.rounds):
             weight, difference, damping = self.local[index % len(self.local)](features, prior)
             if local is None:
-                local, damping = (
-                    weight.new_zeros(*evidence.shape, 8),
-                    weight.new_zeros(*weight.shape[:3], 4),
-                )
+                local = weight.new_zeros(*evidence.shape, 8)
+                damping = weight.new_zeros(*weight.shape[:3], 4)
             local = sweep(heard, local, weight, difference, damping)
             nearby = local.sum(-1)
             belief = heard + nearby

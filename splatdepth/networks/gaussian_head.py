@@ -15,7 +15,7 @@ from splatdepth.geometry.unprojection import linear_harmonics, pixel_width, surf
 from splatdepth.networks.agreement import cross_view_agreement
 from splatdepth.networks.depth_field import DepthEstimate
 from splatdepth.networks.focused import GaussianFocusedModule
-from splatdepth.networks.layers import convolution, rectified, squash, stack_cues, upsample
+from splatdepth.networks.layers import convolution, rectified, rectify, squash, stack_cues, upsample
 
 MIN_TURN = 0.15
 """Radians. Views closer than this say little about colour from elsewhere, so it is damped."""
@@ -76,16 +76,22 @@ class GaussianHead(nn.Module):
         contrast = (agreement.there[:, 1:] - images) * agreement.seen
         detail = images - blur(images, 1)
         cues = stack_cues(
-            *(5 * detail, squash(8 * contrast), 2 * confidence - 1, agreement.there[:, :1]),
-            *(agreement.seen, squash(agreement.gap), 3 * agreement.log_distance),
+            5 * detail,
+            squash(8 * contrast),
+            2 * confidence - 1,
+            agreement.there[:, :1],
+            agreement.seen,
+            squash(agreement.gap),
+            3 * agreement.log_distance,
             squash((inverse_depth - blur(inverse_depth, 1)) / step * 4),
             squash(surface_slope(inverse_depth) / step * 4).abs(),
-            *(squash(inverse_depth / step) / 3, 4 * images.mean(1, keepdim=True) - 2),
+            squash(inverse_depth / step) / 3,
+            4 * images.mean(1, keepdim=True) - 2,
         )
         fine = self.stem(cues)
         tokens = self.to_tokens(fine) + self.from_depth(estimates[0].features.detach())
         context = upsample(self.from_tokens(self.focused(tokens)), fine.shape[2:], 4)
-        outputs = self.head((fine + context).relu_()).contiguous()
+        outputs = self.head(rectify(fine + context)).contiguous()
         opacity, scales, nudge, tint, sharpen, change = outputs.split(_OUTPUTS, 1)
 
         placed = estimates[-1].inverse_depth if moves_depth else inverse_depth

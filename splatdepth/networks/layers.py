@@ -16,6 +16,8 @@ from torch import Tensor, nn
 
 from splatdepth.networks.precision import tolerates_bfloat16
 
+LEAK = 0.1
+
 
 def per_pixel(maps: Float[Tensor, "view channel h w"]) -> Float[Tensor, "view h w channel"]:
     return maps.permute(0, 2, 3, 1)
@@ -41,6 +43,11 @@ def unit_length(vectors: Float[Tensor, "*any channel"]) -> Float[Tensor, "*any c
     return vectors * (torch.linalg.vector_norm(vectors, dim=-1, keepdim=True) + 1e-4).reciprocal()
 
 
+def rectify(x: Float[Tensor, "*any"]) -> Float[Tensor, "*any"]:
+    """In place. It leaks, because a branch behind a plain ReLU can be switched off for good."""
+    return F.leaky_relu_(x, LEAK)
+
+
 def upsample(
     coarse: Float[Tensor, "view channel _ _"], size: Sequence[int], factor: int = 2
 ) -> Float[Tensor, "view channel h w"]:
@@ -62,7 +69,7 @@ def convolution(
 
 def rectified(inputs: int, outputs: int, size: int = 3, *, stride: int = 1) -> nn.Sequential:
     layer = convolution(inputs, outputs, size, stride=stride, gain=1.3)
-    return nn.Sequential(layer, nn.ReLU(inplace=True))
+    return nn.Sequential(layer, nn.LeakyReLU(LEAK, inplace=True))
 
 
 class Residual(nn.Module):
@@ -72,6 +79,13 @@ class Residual(nn.Module):
 
     def forward(self, x: Float[Tensor, "view width h w"]) -> Float[Tensor, "view width h w"]:
         return self.body(x).add_(x)
+
+
+class ChannelNorm(nn.Module):
+    """Normalises each pixel by itself, so that deep levels cannot grow to drown the skips."""
+
+    def forward(self, x: Float[Tensor, "view width h w"]) -> Float[Tensor, "view width h w"]:
+        return as_maps(F.layer_norm(per_pixel(x), x.shape[1:2]))
 
 
 class Merge(nn.Module):
@@ -85,7 +99,7 @@ class Merge(nn.Module):
     def forward(
         self, coarse: Float[Tensor, "view coarse _ _"], fine: Float[Tensor, "view fine h w"]
     ) -> Float[Tensor, "view fine h w"]:
-        return self.mix((fine + upsample(self.narrow(coarse), fine.shape[2:])).relu_())
+        return self.mix(rectify(fine + upsample(self.narrow(coarse), fine.shape[2:])))
 
 
 class UNet(nn.Module):
@@ -94,7 +108,7 @@ class UNet(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.down = nn.ModuleList(
-            nn.Sequential(rectified(fine, coarse, stride=2), Residual(coarse))
+            nn.Sequential(rectified(fine, coarse, stride=2), Residual(coarse), ChannelNorm())
             for fine, coarse in pairwise(widths)
         )
         self.up = nn.ModuleList(Merge(coarse, fine) for fine, coarse in pairwise(widths))
@@ -128,3 +142,8 @@ def resize_corners(
     if maps.shape[2:] == tuple(size):
         return maps
     return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=True)
+
+
+def part_size(like: Tensor, on_cpu: int) -> int:
+    """How much of an axis to work on at once: what fits a CPU's cache, or all of it on a GPU."""
+    return on_cpu if like.is_cpu else 2**31

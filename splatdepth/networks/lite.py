@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jaxtyping import Float
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.networks.cascade import Round, RoundConfig
@@ -49,7 +50,10 @@ class Lite(nn.Module):
     ) -> list[DepthEstimate]:
         """Each round's estimate, searching between each view's bounds on inverse depth."""
         estimates: list[DepthEstimate] = []
-        for features, one_round in zip(self.encoder(images, rounds), self.rounds, strict=False):
+        work = list(zip(self.encoder(images, rounds), self.rounds, strict=False))
+        for features, one_round in tqdm(
+            work, "matching", delay=3, leave=False, disable=self.training
+        ):
             coarser = estimates[-1] if estimates else None
             estimates.append(one_round(features, images, rig, bounds, coarser))
         return estimates

@@ -12,10 +12,12 @@ from torch import Tensor, nn
 from splatdepth.networks.boosting import EpipolarSamples, Matching
 from splatdepth.networks.candidates import RIVALS
 from splatdepth.networks.layers import (
+    LEAK,
     UNet,
     as_maps,
     convolution,
     per_pixel,
+    rectify,
     squash,
     unit_length,
     upsample,
@@ -42,7 +44,9 @@ class VolumeUNet(nn.Module):
         self.down, self.narrow, self.up = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for level, (fine, coarse) in enumerate(pairwise(widths)):
             halve, mix = _convolution_3d(fine, coarse, stride=2), _convolution_3d(coarse, coarse)
-            self.down.append(nn.Sequential(halve, nn.ReLU(True), mix, nn.ReLU(True)))
+            self.down.append(
+                nn.Sequential(halve, nn.LeakyReLU(LEAK, True), mix, nn.LeakyReLU(LEAK, True))
+            )
             self.narrow.append(_convolution_3d(coarse, fine, 1))
             self.up.append(_convolution_3d(fine, fine if level else _FOLD))
 
@@ -55,7 +59,7 @@ class VolumeUNet(nn.Module):
         for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):
             *_, height, width, depth = skips[-1].shape
             x = F.interpolate(narrow(x), scale_factor=2)[..., :height, :width, :depth]
-            x = up((skips.pop() + x).relu_())
+            x = up(rectify(skips.pop() + x))
         return x
 
 
@@ -98,7 +102,7 @@ class SweepRefiner(nn.Module):
         voxels = torch.cat([per_pixel(cue).unflatten(3, (-1, _FOLD)) for cue in cues], -1)
         even = F.pad(state.features, (0, size[1] % 2, 0, size[0] % 2))
         gate = 2 * self.gate(even).sigmoid()[..., None]
-        volume = self.volume((self.stem(voxels.permute(0, 4, 1, 2, 3)) * gate).relu_())
+        volume = self.volume(rectify(self.stem(voxels.permute(0, 4, 1, 2, 3)) * gate))
         context = as_maps(rearrange(volume, "v fold h w d -> v h w (d fold)"))
         return per_pixel(upsample(context, size))
 
@@ -120,5 +124,5 @@ class WindowRefiner(nn.Module):
         centre = (depths[..., :1] + depths[..., -RIVALS - 1, None]) / 2
         rivals = squash((depths[..., -RIVALS:] - centre) / spacing)
         cues = as_maps(torch.cat([state.similarity, rivals / 2], -1))
-        hidden = self.body(self.stem(cues).add_(state.features).relu_())
+        hidden = self.body(rectify(self.stem(cues).add_(state.features)))
         return per_pixel(self.head(hidden)).addcmul(state.similarity, self.sharpness * SHARPNESS)

@@ -56,10 +56,12 @@ class WarpIndex:
         index = rows[:, :, None] * width + (count(width) + right).clamp(0, width - 1)
         return cls(index, None, (views, height, width))
 
-    def check(self, maps: Tensor) -> None:
-        """Refuse maps of another size, which a kernel would read past."""
-        if maps.shape[:3] != self.maps:
-            raise ValueError(f"indices into maps of {self.maps} used on {tuple(maps.shape[:3])}")
+    def check(self, maps: Tensor, per_pixel: Tensor, length: int) -> None:
+        """Refuse tensors of other sizes, which a kernel would read past."""
+        if maps.shape[:3] != self.maps or per_pixel.shape != (*self.index.shape[:3], length):
+            raise ValueError(
+                f"indices into maps of {self.maps} do not fit {maps.shape}, {per_pixel.shape}"
+            )
 
 
 def correlate(
@@ -68,7 +70,7 @@ def correlate(
     warp: WarpIndex,
 ) -> Float[Tensor, "view height width sample"]:
     """The inner product of each pixel's query with the key at each of its samples."""
-    warp.check(key)
+    warp.check(key, query, key.shape[3])
     return backend("warp", query).correlate(query, key, warp.index, warp.fraction)
 
 
@@ -78,5 +80,5 @@ def aggregate(
     warp: WarpIndex,
 ) -> Float[Tensor, "view height width channel"]:
     """The weighted sum of the values at each pixel's samples."""
-    warp.check(value)
+    warp.check(value, weight, warp.index.shape[3])
     return backend("warp", value).aggregate(weight, value, warp.index, warp.fraction)

@@ -39,11 +39,9 @@ class _Attend(torch.autograd.Function):
         ctx: Any, kernel: Kernel, given: str, values: Tensor, maps: Tensor, *warp: Any
     ) -> Tensor:
         ctx.save_for_backward(values, maps, *warp)
-        ctx.kernel, ctx.given, ctx.writes = (
-            kernel,
-            given,
-            "weights" if given == "vectors" else "vectors",
-        )
+        ctx.kernel = kernel
+        ctx.given = given
+        ctx.writes = "weights" if given == "vectors" else "vectors"
         shape = warp[0].shape if given == "vectors" else (*values.shape[:-1], maps.shape[-1])
         return _compute(kernel, ctx.writes, shape, {given: values, "maps": maps}, *warp)
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from splatdepth.errors import InputError
 from splatdepth.geometry.cameras import pixel_rays
 from splatdepth.geometry.filters import local_maximum
-from splatdepth.networks.completion.gbpn import GBPN, typical_depth
+from splatdepth.networks.completion.gbpn import GBPN
 from splatdepth.networks.layers import upsample
 from splatdepth.pipelines.completion_input import (
     Array,
@@ -79,27 +79,24 @@ def complete(
     """
     chosen = choose_device(device)
     network = prepare_model(model, GBPN, chosen)
-    photo, matrix = (
-        checked_image(image),
-        None if intrinsics is None else checked_intrinsics(intrinsics),
-    )
+    photo = checked_image(image)
+    matrix = None if intrinsics is None else checked_intrinsics(intrinsics)
     rays = None
     if network.config.rays:
         if matrix is None:
             raise InputError("this model needs the camera's intrinsics")
-        rays = pixel_rays(matrix.to(chosen), *photo.shape[2:])
+        rays = pixel_rays(matrix.float().to(chosen), *photo.shape[2:])
     photo, measured = at_one_size(photo.to(chosen), checked_depth(depth).to(chosen))
 
     gap, size = network.config.largest_gap, measured.shape[2:]
     factor = choose_reduction(measured, gap) if gap else 1
     small = _shrink(measured, factor) / _shrink(measured.sign(), factor).clamp(min=1e-9)
-    scale = typical_depth(small)
     rays = None if rays is None else F.interpolate(rays, small.shape[2:], mode="bilinear")
-    answer = network(_shrink(photo, factor), (small / scale).float(), rays)[-1]
+    answer = network(_shrink(photo, factor), small, rays)[-1]
 
-    dense = upsample(answer.depth, size, factor) * scale
+    dense = upsample(answer.depth, size, factor)
     if network.config.keeps_measurements:
-        dense = measured.where(_trusted(measured, answer.depth * scale, factor), dense)
+        dense = measured.where(_trusted(measured, answer.depth, factor), dense)
     maps = dense[0, 0], upsample(answer.confidence_logit.sigmoid(), size, factor)[0, 0]
     if isinstance(depth, Tensor):
         return Completion(*(values.to(depth.device) for values in maps))

@@ -76,7 +76,7 @@ def preview(
     size = [max(round(side * min(1, _PREVIEW_SIDE / max(depth.shape))), 1) for side in depth.shape]
     maps = torch.stack([depth, torch.from_numpy(result.confidence)])[None].float()
     depth, confidence = F.interpolate(maps, size, mode="nearest-exact")[0]
-    points = F.adaptive_max_pool2d(checked_depth(given).float(), size)
+    points = F.adaptive_max_pool2d(checked_depth(given), size)
     points = points.where(points > 0, F.max_pool2d(points, 3, 1, 1))[0, 0]  # big enough to see
     top = [F.interpolate(photo[None], size, mode="area")[0], colour_depth(points, like=depth)]
     return torch.cat(

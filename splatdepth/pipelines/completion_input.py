@@ -45,7 +45,7 @@ def checked_image(image: Array) -> Float[Tensor, "1 3 height width"]:
 
 
 def checked_depth(depth: Array) -> Float[Tensor, "1 1 height width"]:
-    """With 0 for everything that is missing. Float64 stays so, and all else becomes float32."""
+    """As float32, with 0 for everything that is missing."""
     values = _as_tensor("depth", depth)
     values = values.squeeze((0, 2)) if values.ndim == 3 else values
     if values.ndim != 2:
@@ -53,7 +53,7 @@ def checked_depth(depth: Array) -> Float[Tensor, "1 1 height width"]:
             f"the depth must be [height, width], not {list(depth.shape)}. "
             "A colourised picture of depth cannot be used."
         )
-    values = (values if values.dtype == torch.float64 else values.float()).nan_to_num(0, 0, 0)
+    values = values.float().nan_to_num(0, 0, 0)
     if (values < 0).any():
         raise InputError("the depth has negative values. Mark missing ones with 0 or NaN.")
     if not values.any():
@@ -85,7 +85,7 @@ def at_one_size(
 
 
 def checked_intrinsics(intrinsics: Array) -> Float[Tensor, "1 3 3"]:
-    matrix = torch.as_tensor(intrinsics).double()
+    matrix = torch.as_tensor(intrinsics).cpu().double()
     if matrix.shape != (3, 3) or not matrix.isfinite().all() or (matrix.diagonal() <= 0).any():
         raise InputError("the intrinsics must be a finite 3 x 3 matrix with positive focal lengths")
     return matrix[None]

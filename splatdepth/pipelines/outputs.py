@@ -1,9 +1,9 @@
 """The files that a reconstruction or a rendering leaves in a folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -11,6 +11,8 @@ from torch import Tensor
 from tqdm import trange
 
 from splatdepth.errors import InputError
+from splatdepth.formats.atomic import refuse_overwriting, staged_folder
+from splatdepth.formats.depth_maps import write_depth
 from splatdepth.formats.images import write_picture, write_video
 from splatdepth.formats.nerfstudio import FILE_NAME, write_transforms
 from splatdepth.geometry.cameras import Cameras
@@ -24,12 +26,33 @@ SCENE_FILE = "scene.ply"
 _PREVIEW_ROWS, _PREVIEW_PIXELS, _VIDEO_PIXELS = 4, 480 * 360, 1920 * 1080
 
 
-def refuse_foreign_capture(folder: Path) -> None:
+def _view_files(view: int) -> tuple[str, str, str]:
+    return f"images/{view:04}.jpg", f"depth/{view:04}.npy", f"confidence/{view:04}.npy"
+
+
+def _refuse_foreign_capture(folder: Path) -> None:
     """An earlier result may be replaced, but not somebody's cameras and photos."""
-    if (folder / FILE_NAME).exists() and not (folder / SCENE_FILE).exists():
+    taken = any((folder / name).exists() for name in (FILE_NAME, _view_files(0)[0]))
+    if taken and not (folder / SCENE_FILE).exists():
         raise InputError(
             f"{folder} holds a capture, which would be overwritten. Choose another output."
         )
+
+
+@contextmanager
+def result_folder(folder: Path, views: int, inputs: Sequence[Path] = ()) -> Iterator[Path]:
+    """Stage a reconstruction's files. An earlier result is replaced, surplus views included."""
+    refuse_overwriting([folder / FILE_NAME], inputs)
+    _refuse_foreign_capture(folder)
+    surplus = []
+    while (folder / _view_files(views)[1]).exists():
+        surplus += [folder / name for name in _view_files(views)]
+        views += 1
+    refuse_overwriting(surplus, inputs)
+    with staged_folder(folder, inputs) as stage:
+        yield stage
+    for path in surplus:
+        path.unlink(missing_ok=True)
 
 
 def preview(scene: Scene) -> Float[Tensor, "3 height width"]:
@@ -52,13 +75,13 @@ def preview(scene: Scene) -> Float[Tensor, "3 height width"]:
 def write_scene_folder(scene: Scene, folder: Path) -> None:
     """The folder is itself a capture, holding the photos as they were used."""
     scene.save(folder / SCENE_FILE)
-    photos = [f"images/{view:04}.jpg" for view in range(len(scene.views))]
-    write_transforms(scene.views.cameras, photos, folder / FILE_NAME)
-    for view in trange(len(photos), desc="writing", unit="view", delay=2):
-        write_picture(scene.views.images[view], folder / photos[view])
-        for name, maps in (("depth", scene.depth), ("confidence", scene.confidence)):
-            (folder / name).mkdir(exist_ok=True)
-            np.save(folder / name / f"{view:04}.npy", maps[view].numpy(force=True))
+    files = [_view_files(view) for view in range(len(scene.views))]
+    write_transforms(scene.views.cameras, [photo for photo, *_ in files], folder / FILE_NAME)
+    for view in trange(len(files), desc="writing", unit="view", delay=2):
+        photo, depth, confidence = (folder / name for name in files[view])
+        write_picture(scene.views.images[view], photo)
+        write_depth(scene.depth[view].numpy(force=True), depth)
+        write_depth(scene.confidence[view].numpy(force=True), confidence)
     write_picture(preview(scene), folder / "preview.png")
 
 

@@ -66,7 +66,13 @@ def predict_lite(network: Lite, views: Views, near: Bound, far: Bound) -> Predic
         views.images.device
     )
     estimates = network(views.images, rig, bounds)
-    pixels, final = network.head(views.images, estimates, rig, moves_depth=True), estimates[-1]
+    # Later rounds may step outside estimated bounds, but not outside the user's.
+    least, greatest = bounds[:, None, None, None].unbind(-1)
+    held = estimates[-1].inverse_depth.clamp(
+        least * (far is not None), None if near is None else greatest
+    )
+    final = replace(estimates[-1], inverse_depth=held)
+    pixels = network.head(views.images, [*estimates[:-1], final], rig, moves_depth=True)
     behind = backdrop(views.images, final.inverse_depth, rig.cameras, pixels.harmonics.shape[1])
     maps = torch.cat([final.inverse_depth, final.confidence_logit.sigmoid()], 1)
     return Gaussians.concatenate([pixels, behind]), maps, bounds

@@ -98,7 +98,7 @@ def as_sensed(rng: Generator, depth: Depth) -> Depth:
     if rng.random() < 0.4:
         disparity = local_maximum(disparity, 1)
     shift = (
-        _smooth_noise(rng, depth, 60, 2) * rng.uniform(0, 1.3)
+        _smooth_noise(rng, depth, 60, 2) * rng.uniform(0, 1.8)
         + _smooth_noise(rng, depth, 5, 2) * 0.4
     )
     grid = F.affine_grid(torch.eye(2, 3)[None], list(depth.shape), align_corners=False)

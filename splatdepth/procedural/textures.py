@@ -61,8 +61,12 @@ def masonry(rng: Generator) -> Texture:
 
 
 _KINDS: tuple[Callable[[Generator], Texture], ...] = (
-    *(fractal_noise, grain, blotches),
-    *(dead_leaves, dead_leaves, masonry),
+    fractal_noise,
+    grain,
+    blotches,
+    dead_leaves,
+    dead_leaves,
+    masonry,
 )
 
 

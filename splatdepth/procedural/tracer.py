@@ -148,11 +148,9 @@ def _shade(
             if shape < 0:
                 continue
             d = _apply(to_local[shape], column + 0.5, row + 0.5, 1.0)
-            x, y, z = (
-                origins[shape, 0] + t * d[0],
-                origins[shape, 1] + t * d[1],
-                origins[shape, 2] + t * d[2],
-            )
+            x = origins[shape, 0] + t * d[0]
+            y = origins[shape, 1] + t * d[1]
+            z = origins[shape, 2] + t * d[2]
             a, b, c = sizes[shape, 0], sizes[shape, 1], sizes[shape, 2]
             n = _normal(kinds[shape], x, y, z)
             n, eye = _unit(n[0] / a, n[1] / b, n[2] / c), _unit(-d[0] * a, -d[1] * b, -d[2] * c)

@@ -11,6 +11,7 @@ from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.ops.rasterise import rasterise
 
+MAX_PIXELS = 200_000_000
 NEAR_PLANE = 0.003
 """As a share of the camera's median distance to the Gaussians, so that any unit of length works."""
 PROTOCOL_NEAR_PLANE = 0.2
@@ -33,6 +34,10 @@ def render(gaussians: Gaussians, cameras: Cameras, *, near: float | None = None)
     """
     if len(cameras) == 0:
         raise InputError("there are no cameras to render from")
+    if cameras.height * cameras.width > MAX_PIXELS:
+        raise InputError(
+            f"{cameras.width} x {cameras.height} is more than {MAX_PIXELS // 10**6} megapixels"
+        )
     cameras.check()
     cameras = cameras.to(gaussians.means.device)
     some = gaussians.means.detach()[:: len(gaussians) // 1024 + 1]

@@ -23,11 +23,9 @@ def jitter_and_mirror(rng: Generator, frame: DepthFrames) -> DepthFrames:
 def turn_and_enlarge(rng: Generator, frame: DepthFrames, height: int, width: int) -> DepthFrames:
     """The centre, turned by up to 5 degrees and enlarged by up to 1.5. Depths keep their values."""
     angle, zoom = math.radians(rng.uniform(-5, 5)), rng.uniform(1, 1.5)
-    cos, sin, (rows, columns) = (
-        math.cos(angle) / zoom,
-        math.sin(angle) / zoom,
-        frame.images.shape[2:],
-    )
+    cos = math.cos(angle) / zoom
+    sin = math.sin(angle) / zoom
+    (rows, columns) = frame.images.shape[2:]
     matrix = [
         [cos * width / columns, -sin * height / columns, 0],
         [sin * width / rows, cos * height / rows, 0],

@@ -39,11 +39,9 @@ class FrameBatchConfig:
 def _rgbd(seed: int, number: int, height: int, width: int) -> DepthFrames:
     rng = np.random.default_rng([seed, number, 1])
     while True:
-        key, zoom, texture = (
-            rng.integers(2**32, size=4).tolist(),
-            rng.uniform(0.8, 1.6),
-            rng.uniform(0.1, 0.9),
-        )
+        key = rng.integers(2**32, size=4).tolist()
+        zoom = rng.uniform(0.8, 1.6)
+        texture = rng.uniform(0.1, 0.9)
         scene = generate_scene(key, views=1, height=height, width=width, zoom=zoom, texture=texture)
         depth = scene.depth[:, None]
         edges = (depth.log().diff().abs() > 0.04).float().mean()

@@ -1,6 +1,7 @@
 """Running a recipe under Lightning, on one process or many."""
 
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ class _Keeper(Callback):
         step = trainer.global_step
         self.bar.set_postfix({k: f"{v:.3g}" for k, v in training.latest.items()}, refresh=False)
         self.bar.update()
-        trainer.should_stop = training.progress() >= 1 or step == self.stop_at
+        trainer.should_stop = training.progress() >= 1 or step >= (self.stop_at or math.inf)
         if trainer.should_stop or step % self.recipe.checkpoint_every == 0:
             trainer.save_checkpoint(self.path, weights_only=False)
 

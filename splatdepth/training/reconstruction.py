@@ -35,10 +35,8 @@ def _render_targets(batch: SceneBatch, gaussians: Gaussians, inverse_depth: Tens
     views, count = (len(x) // len(batch.targets) for x in (batch.images, gaussians))
     pictures = []
     for scene, targets in enumerate(batch.targets):
-        own, pixels = (
-            slice(scene * views, (scene + 1) * views),
-            gaussians[scene * count : (scene + 1) * count],
-        )
+        own = slice(scene * views, (scene + 1) * views)
+        pixels = gaussians[scene * count : (scene + 1) * count]
         cameras, coefficients = batch.rig.cameras[own], pixels.harmonics.shape[1]
         behind = backdrop(batch.images[own], inverse_depth[own], cameras, coefficients)
         pictures.append(render(Gaussians.concatenate([pixels, behind]), targets.cameras).rgb)

@@ -97,10 +97,8 @@ def test_complete_one_file_with_a_point_cloud(cli, scene, capture, depths, tmp_p
         read_depth(tmp_path / "a_confidence.png").max() > 30000
         and (tmp_path / "a_preview.png").exists()
     )
-    points, exact = (
-        PlyData.read(tmp_path / "a.ply")["vertex"],
-        1000 * scene.views.cameras.rays()[0] * scene.depth[0],
-    )
+    points = PlyData.read(tmp_path / "a.ply")["vertex"]
+    exact = 1000 * scene.views.cameras.rays()[0] * scene.depth[0]
     assert (
         np.median(abs(np.stack([points[axis] for axis in "xyz"]) - exact.flatten(1).numpy())) < 10
     )
@@ -138,8 +136,10 @@ def test_complete_folders_whole_or_not_at_all(cli, refused, capture, depths, tmp
     refused("no file named 3", "complete", capture, depths, "--out", tmp_path / "new")
 
 
-def test_a_result_folder_s_transforms_are_plain_json(cli, capture, tmp_path):
+def test_a_second_result_replaces_the_first_whole(cli, capture, tmp_path):
+    cli("reconstruct", capture, "--out", tmp_path / "out")
     cli("reconstruct", capture, "--out", tmp_path / "out", "--views", 3, 0)
+    assert {path.stem for path in (tmp_path / "out").glob("*/*")} == {"0000", "0001"}
     frames = json.loads((tmp_path / "out/transforms.json").read_text())["frames"]
     original = json.loads((capture / "transforms.json").read_text())["frames"]
     assert [frame["transform_matrix"] for frame in frames] == [

@@ -1,3 +1,4 @@
+import argparse
 import os
 
 import numpy as np
@@ -10,6 +11,7 @@ from splatdepth import InputError, load_gaussians, load_model, save_gaussians
 from splatdepth.formats import weights
 from splatdepth.formats.atomic import staged_file, staged_folder
 from splatdepth.formats.depth_maps import read_depth, write_depth
+from splatdepth.formats.torch_files import read_state_dict
 from splatdepth.pipelines.models import save_model
 
 
@@ -112,11 +114,19 @@ def test_loading_a_file_runs_no_code_from_it(tmp_path):
     payload = MakesFolder(tmp_path / "ran")
     torch.save({"state_dict": payload}, tmp_path / "a.ckpt")
     np.save(tmp_path / "a.npy", np.array([[payload]]))
-    with pytest.raises(InputError, match="could run code"):
+    with pytest.raises(InputError, match=r"a\.ckpt"):
         load_model(tmp_path / "a.ckpt")
     with pytest.raises(InputError, match=r"a\.npy"):
         read_depth(tmp_path / "a.npy")
     assert not payload.path.exists()
+
+
+def test_tensors_are_read_from_beside_a_framework_s_own_objects(tmp_path):
+    settings = argparse.Namespace(folder=tmp_path)
+    torch.save(
+        {"state_dict": {"a": torch.ones(2)}, "hyper_parameters": settings}, tmp_path / "a.ckpt"
+    )
+    assert read_state_dict(tmp_path / "a.ckpt")["a"].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("name", ["lite", "completion"])

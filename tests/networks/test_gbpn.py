@@ -24,10 +24,8 @@ def frames(count=2):
 
 @pytest.mark.parametrize("switch", SWITCHES)
 def test_every_parameter_of_every_ablation_gets_a_gradient(switch):
-    model, (images, sparse, truth) = (
-        GBPN(GBPNConfig((StageConfig((8, 16, 16), **switch),) * 2)),
-        frames(),
-    )
+    model = GBPN(GBPNConfig((StageConfig((8, 16, 16), **switch),) * 2))
+    (images, sparse, truth) = frames()
     sum(probabilistic_loss(answer, truth, 1.0) for answer in model(images, sparse)).backward()
     idle = [
         name

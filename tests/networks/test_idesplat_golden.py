@@ -24,10 +24,8 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def checkpoints(shared, tmp_path_factory):
-    state, folder = (
-        import_file(shared / "idesplat/seeded_weights.py").seeded_state_dict(),
-        tmp_path_factory.mktemp("weights"),
-    )
+    state = import_file(shared / "idesplat/seeded_weights.py").seeded_state_dict()
+    folder = tmp_path_factory.mktemp("weights")
     torch.save({"state_dict": state}, folder / "re10k.ckpt")
     torch.save(state, folder / "dl3dv.ckpt")
     return {4: folder / "re10k.ckpt", 8: folder / "dl3dv.ckpt"}
@@ -119,7 +117,7 @@ def record(network):
             lambda inputs, out, s=s: {
                 f"s{s}.in": inputs[0],
                 f"s{s}.rho": out.inverse_depth,
-                f"s{s}.cand": maps(out.candidates.expand_as(out.probability)),
+                f"s{s}.cand": maps(out.window.low.lerp(out.window.high, out.window.steps)),
             },
         )
         for number, layer in enumerate(stage.layers, 1):
@@ -143,11 +141,9 @@ def record(network):
 @pytest.mark.parametrize("level", ["A", "B"])
 def test_intermediate_and_final_tensors(shared, checkpoints, monkeypatch, name, level):
     golden, dtype = Golden(shared, name), torch.float64 if level == "A" else torch.float32
-    network, own_indices, stages = (
-        copy.deepcopy(load_model(checkpoints[golden.factor])).to(dtype),
-        epipolar.nearest_pixels,
-        [],
-    )
+    network = copy.deepcopy(load_model(checkpoints[golden.factor])).to(dtype)
+    own_indices = epipolar.nearest_pixels
+    stages = []
 
     def indices(candidates, rig):
         own = own_indices(candidates, rig)
@@ -156,10 +152,8 @@ def test_intermediate_and_final_tensors(shared, checkpoints, monkeypatch, name, 
         return WarpIndex(stages[-1], None, own.maps)
 
     monkeypatch.setattr(epipolar, "nearest_pixels", indices)
-    seen, bounds = (
-        record(network),
-        1 / torch.stack([golden.arrays["far"], golden.arrays["near"]], 1).to(dtype),
-    )
+    seen = record(network)
+    bounds = 1 / torch.stack([golden.arrays["far"], golden.arrays["near"]], 1).to(dtype)
     gaussians, inverse_depth, _ = network(golden.views(dtype), bounds)
     found = {
         key: torch.cat(parts) for key, parts in seen.items() if key in golden.layout

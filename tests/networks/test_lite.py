@@ -93,10 +93,8 @@ def test_no_tensor_is_left_on_the_wrong_device(scene, views):
 
     from splatdepth.geometry.backdrop import backdrop
 
-    model, chosen = (
-        copy.deepcopy(load_model()).to("meta"),
-        scene.views[:views].resized(16, 16).to("meta"),
-    )
+    model = copy.deepcopy(load_model()).to("meta")
+    chosen = scene.views[:views].resized(16, 16).to("meta")
     rig = Rig(chosen.cameras, torch.zeros(views, views - 1, dtype=torch.long, device="meta"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(

@@ -20,10 +20,8 @@ def random_field(*grid):
 def tied_field(height, width):
     """One image's symmetric field, with its exact means and precisions."""
     evidence, _, weight, difference, _ = random_field(1, height, width)
-    matrix, information = (
-        evidence[..., 1].flatten().double().diag(),
-        evidence[..., 0].flatten().double(),
-    )
+    matrix = evidence[..., 1].flatten().double().diag()
+    information = evidence[..., 0].flatten().double()
     for y, x, k in itertools.product(range(height), range(width), range(4)):
         v, u = y + NEIGHBOURS[k][0], x + NEIGHBOURS[k][1]
         if 0 <= v < height and 0 <= u < width:

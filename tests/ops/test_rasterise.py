@@ -47,12 +47,10 @@ def test_the_nearer_gaussian_is_blended_first_and_depth_is_along_the_axis():
 def test_broken_gaussians_are_left_out_and_none_at_all_give_black():
     gaussians, camera = random_gaussians(), tilted_camera()
     expected = render(gaussians[4:], camera, near=0.1).rgb
-    gaussians.means[0], gaussians.scales[1], gaussians.wxyz[2], gaussians.opacities[3] = (
-        torch.nan,
-        torch.inf,
-        0,
-        torch.nan,
-    )
+    gaussians.means[0] = torch.nan
+    gaussians.scales[1] = torch.inf
+    gaussians.wxyz[2] = 0
+    gaussians.opacities[3] = torch.nan
     assert torch.equal(render(gaussians, camera, near=0.1).rgb, expected)
     assert not render(gaussians[:0], camera).alpha.any()
 
@@ -65,11 +63,9 @@ def test_several_cameras_equal_one_at_a_time(scene):
 
 
 def test_a_saved_file_looks_the_same_to_an_independent_renderer(shared, tmp_path):
-    oracle, gaussians, camera = (
-        import_file(shared / "tools/splat_oracle.py"),
-        random_gaussians(),
-        tilted_camera(),
-    )
+    oracle = import_file(shared / "tools/splat_oracle.py")
+    gaussians = random_gaussians()
+    camera = tilted_camera()
     save_gaussians(gaussians, tmp_path / "a.ply")
     picture = oracle.render(
         oracle.read_ply(tmp_path / "a.ply"),

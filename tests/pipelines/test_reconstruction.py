@@ -67,7 +67,7 @@ def test_large_photos_are_matched_smaller_but_answered_in_full(scene, monkeypatc
 def test_given_bounds_are_used(scene):
     result = reconstruct(scene.views[:2], near=[0.5, 0.6], far=40)
     assert [*result.near.tolist(), *result.far.tolist()] == pytest.approx([0.5, 0.6, 40, 40])
-    assert reconstruct(scene.views[:2], near=0.7).near.tolist() == pytest.approx([0.7, 0.7])
+    assert reconstruct(scene.views[:2], near=3).depth.min().item() == pytest.approx(3)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,15 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from splatdepth.networks.layers import Merge, Residual, as_maps, convolution, per_pixel, rectified
+from splatdepth.networks.layers import (
+    ChannelNorm,
+    Merge,
+    Residual,
+    as_maps,
+    convolution,
+    per_pixel,
+    rectified,
+)
 from splatdepth.networks.precision import tolerates_bfloat16
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
 
@@ -53,7 +61,7 @@ class Level(nn.Module):
 
     def __init__(self, width: int, earlier_width: int | None, *, attends: bool) -> None:
         super().__init__()
-        self.local = Residual(width)
+        self.local = nn.Sequential(Residual(width), ChannelNorm())
         self.attention = NeighbourhoodAttention(width, width) if attends else None
         self.cross: nn.Module | None = None
         if earlier_width and attends:

@@ -26,6 +26,11 @@ class GBPNConfig:
     keeps_measurements: bool = False
     """Whether `complete` returns measured values unchanged, outliers apart."""
 
+    def __post_init__(self) -> None:
+        strides = [stage.stride for stage in self.stages]
+        if not strides or strides != sorted(strides, reverse=True):
+            raise ValueError("GBPN needs a stage, and none may be coarser than the one before")
+
 
 @dataclass(frozen=True)
 class DenseDepth:
@@ -36,8 +41,8 @@ class DenseDepth:
 def typical_depth(depth: Float[Tensor, "view 1 h w"]) -> Float[Tensor, "view 1 1 1"]:
     """The geometric mean of each view's measurements."""
     known = depth > 0
-    total = depth.where(known, 1).double().log().sum((2, 3), keepdim=True)
-    return (total / known.sum((2, 3), keepdim=True).clamp(min=1)).exp().to(depth.dtype)
+    total = depth.where(known, 1).log().sum((2, 3), keepdim=True)
+    return (total / known.sum((2, 3), keepdim=True).clamp(min=1)).exp()
 
 
 class GBPN(nn.Module):

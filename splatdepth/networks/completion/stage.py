@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from splatdepth.geometry.filters import blur, fill, local_maximum, surface_slope
+from splatdepth.geometry.filters import blur, surface_slope
 from splatdepth.networks.belief_propagation import (
     BeliefPropagation,
     Beliefs,
@@ -19,10 +19,16 @@ from splatdepth.networks.belief_propagation import (
     positive,
 )
 from splatdepth.networks.completion.construction import ConstructionNetwork, Pyramid
-from splatdepth.networks.completion.plane_fit import PlaneFit
-from splatdepth.networks.layers import convolution, per_pixel, squash, stack_cues, upsample
-
-UNIT = 0.02  # a small difference of log depth
+from splatdepth.networks.completion.guess import UNIT, Guess
+from splatdepth.networks.completion.plane_fit import PlaneFit, Planes
+from splatdepth.networks.layers import (
+    LEAK,
+    convolution,
+    per_pixel,
+    rectify,
+    squash,
+    stack_cues,
+)
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,7 @@ class Stage(nn.Module):
         )
         self.planes = nn.ModuleList(PlaneFit(width, cell) for cell in config.plane_cells)
         self.head = convolution(width, 3 + 3 * config.sees_depth + len(self.planes), gain=0.1)
-        self.continues = bool(earlier) and _same_graph(
-            config, earlier.config if earlier else config
-        )
+        self.continues = earlier is not None and _same_graph(config, earlier.config)
         self.propagation = None
         if config.propagation:
             self.propagation = BeliefPropagation(
@@ -101,56 +105,71 @@ class Stage(nn.Module):
         if stride > 1:
             images, measured, share = (F.avg_pool2d(x, stride) for x in (images, measured, known))
             measured, known = measured / share.clamp(min=1e-3), share.sign()
-        guess, rivals, slope = _first_guess(measured, known, earlier)
-
-        cues = [guess, squash(surface_slope(guess) * (4 / UNIT))] if self.from_cues else []
         if earlier:
-            cues.append(_resized(earlier.confidence_logit.detach(), guess).sigmoid() * 2 - 1)
-        if self.config.sees_depth:
-            nearby = guess if earlier else blur(guess, 2)
-            cues += [
-                2 * known,
-                2 * known * squash((measured - nearby) / UNIT),
-                squash((rivals - guess) / UNIT),
-            ]
+            guess = Guess.from_earlier_stage(
+                earlier.beliefs.mean, earlier.confidence_logit, known.shape[2:]
+            )
+        else:
+            guess = Guess.from_measurements(measured, known)
+
         hidden = self.from_photo(photo)
         if self.from_cues:
-            hidden += self.from_cues(stack_cues(*cues))
-        pyramid = self.construction(hidden.relu_(), earlier.pyramid if earlier else {})
-        features = pyramid[stride].relu()
-        residual, shift, trust, others = (
-            self.head(features).float().contiguous().tensor_split([1, 2, 3], 1)
-        )
+            hidden += self.from_cues(self._cues(guess, measured, known))
+        pyramid = self.construction(rectify(hidden), earlier.pyramid if earlier else {})
+        features = F.leaky_relu(pyramid[stride], LEAK)
+        outputs = self.head(features).contiguous()
+        residual, shift, trust, weights = outputs.tensor_split([1, 2, 3], 1)
         if self.propagation is None:
-            return StageResult(
-                Beliefs(fit_affine(shift, measured, known), positive(trust)), residual, pyramid
-            )
+            fitted = Beliefs(fit_affine(shift, measured, known), positive(trust))
+            return StageResult(fitted, residual, pyramid)
 
-        # With no network's say, the faintest pull towards the guess still keeps 0 / 0 away.
-        means, logits = [guess], torch.full_like(guess, -12)
-        if self.config.sees_depth:
-            planes = [
-                fit(features, images, measured.where(known > 0, guess), known)
-                for fit in self.planes
-            ]
-            means = [guess + 4 * UNIT * shift, rivals, *(plane.value for plane in planes)]
-            starts = [torch.full_like(guess, start) for start in (-2 if earlier else -6, -6, -6)]
-            starts += [-6 - 0.5 * plane.log_variance.detach() for plane in planes]
-            logits = 4 * (others / 2).tanh() + torch.cat(starts, 1)
-            slope = planes[0].slope if planes else slope
-        precision = torch.cat(
-            [known * positive(3 + 5 * (trust / 3 + 0.2).tanh()), positive(logits)], 1
-        )
-        evidence = data_term(torch.cat([measured, *means], 1), precision)
+        filled = measured.where(known > 0, guess.log_depth)
+        planes = [fit(features, images, filled, known) for fit in self.planes]
+        evidence = data_term(measured, known * positive(3 + 5 * (trust / 3 + 0.2).tanh()))
+        evidence += self._between_measurements(guess, planes, shift, weights)
+        slope = per_pixel(planes[0].slope if planes else guess.slope)
         prior = EdgePrior(
-            colour_contrast(images),
-            guess.new_full((len(guess), 1, 1, 1), UNIT / 2),
-            per_pixel(slope),
+            colour_contrast(images), slope.new_full((len(slope), 1, 1, 1), UNIT / 2), slope
         )
-        beliefs = self.propagation(
-            features, evidence, prior, earlier.beliefs if earlier and self.continues else None
-        )
+        messages = earlier.beliefs if earlier and self.continues else None
+        beliefs = self.propagation(features, evidence, prior, messages)
         return StageResult(beliefs, confidence_logit(beliefs, residual), pyramid)
+
+    def _cues(
+        self,
+        guess: Guess,
+        measured: Float[Tensor, "view 1 h w"],
+        known: Float[Tensor, "view 1 h w"],
+    ) -> Float[Tensor, "view cue h w"]:
+        log_depth = guess.log_depth
+        cues = [log_depth, squash(surface_slope(log_depth) * (4 / UNIT))]
+        if guess.confidence is not None:
+            cues.append(2 * guess.confidence - 1)
+        if self.config.sees_depth:
+            # An interpolation passes through the measurements, so only its blur shows an outlier.
+            expected = blur(log_depth, 2) if guess.confidence is None else log_depth
+            surprise = squash((measured - expected) / UNIT)
+            cues += [2 * known, 2 * known * surprise, squash((guess.rivals - log_depth) / UNIT)]
+        return stack_cues(*cues)
+
+    def _between_measurements(
+        self,
+        guess: Guess,
+        planes: list[Planes],
+        shift: Float[Tensor, "view 1 h w"],
+        weights: Float[Tensor, "view term h w"],
+    ) -> Float[Tensor, "view h w 2"]:
+        """Data terms for every pixel. All start weak, and the network can raise each 50-fold."""
+        log_depth = guess.log_depth
+        if not self.config.sees_depth:  # the faintest pull, only to keep 0 / 0 away
+            return data_term(log_depth, positive(torch.full_like(log_depth, -12)))
+        means = [log_depth + 4 * UNIT * shift, guess.rivals, *(plane.value for plane in planes)]
+        own = -6 if guess.confidence is None else -2
+        starts = [torch.full_like(log_depth, own), torch.full_like(guess.rivals, -6)]
+        starts += [-6 - 0.5 * plane.log_variance.detach() for plane in planes]
+        return data_term(
+            torch.cat(means, 1), positive(4 * (weights / 2).tanh() + torch.cat(starts, 1))
+        )
 
 
 def _same_graph(a: StageConfig, b: StageConfig) -> bool:
@@ -158,21 +177,3 @@ def _same_graph(a: StageConfig, b: StageConfig) -> bool:
     if a.propagation is None or b.propagation is None:
         return False
     return (a.stride, a.propagation.non_local_edges) == (b.stride, b.propagation.non_local_edges)
-
-
-def _resized(maps: Tensor, like: Tensor) -> Tensor:
-    return maps if maps.shape[2:] == like.shape[2:] else upsample(maps, like.shape[2:])
-
-
-def _first_guess(
-    measured: Float[Tensor, "view 1 h w"],
-    known: Float[Tensor, "view 1 h w"],
-    earlier: StageResult | None,
-) -> tuple[Float[Tensor, "view 1 h w"], Float[Tensor, "view 2 h w"], Float[Tensor, "view 2 h w"]]:
-    """Log depth everywhere, the farthest and nearest values around each pixel, and the slope."""
-    guess = earlier.beliefs.mean if earlier else fill(measured, 4 * known)
-    fixed = guess.detach()
-    rivals = local_maximum(torch.cat([fixed, -fixed], 1), 3 if earlier else 6)
-    rivals[:, 1].neg_()
-    slope = blur(surface_slope(fixed).clamp(-UNIT, UNIT), 1) * (guess.shape[3] / known.shape[3])
-    return _resized(guess, known), _resized(rivals, known), _resized(slope, known) * bool(earlier)

@@ -40,8 +40,10 @@ class DensePredictionHead(nn.Module):
         super().__init__()
         first, second, _, fourth = _TAP_WIDTHS
         rescale = (
-            *(nn.ConvTranspose2d(first, first, 4, 4), nn.ConvTranspose2d(second, second, 2, 2)),
-            *(nn.Identity(), same_size(fourth, fourth, stride=2)),
+            nn.ConvTranspose2d(first, first, 4, 4),
+            nn.ConvTranspose2d(second, second, 2, 2),
+            nn.Identity(),
+            same_size(fourth, fourth, stride=2),
         )
         self.taps = nn.ModuleList(
             nn.Sequential(same_size(vit.WIDTH, width, 1), step, same_size(width, WIDTH, bias=False))

@@ -50,10 +50,8 @@ class VisionTransformer(nn.Module):
         patches = self.patches(images)
         views, _, rows, columns = patches.shape
         first = (self.cls_token + self.pos_embed[:, :1]).expand(views, -1, -1)
-        x, taps = (
-            torch.cat([first, (patches + self._positions(rows, columns)).flatten(2).mT], 1),
-            [],
-        )
+        x = torch.cat([first, (patches + self._positions(rows, columns)).flatten(2).mT], 1)
+        taps = []
         for index, block in enumerate(self.blocks):
             x = block(x)
             if index in TAPS:

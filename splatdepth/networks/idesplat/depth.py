@@ -1,7 +1,7 @@
 """The released network's three rounds of depth estimation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -65,28 +65,11 @@ class Fuse(nn.Module):
         return total
 
 
-@dataclass(frozen=True)
-class RoundResult:
+class RoundResult(NamedTuple):
     features: Float[Tensor, "view width h w"]
     inverse_depth: Float[Tensor, "view 1 h w"]
-    candidates: Float[Tensor, "view #h #w candidate"]
+    window: epipolar.Window
     probability: Float[Tensor, "view h w candidate"]
-
-
-def expectation(
-    probability: Float[Tensor, "view h w candidate"],
-    candidates: Float[Tensor, "view #h #w candidate"],
-) -> Float[Tensor, "view h w 1"]:
-    """Candidates are evenly spaced, so the mean needs only their two ends."""
-    steps = torch.linspace(
-        0, 1, candidates.shape[3], dtype=candidates.dtype, device=candidates.device
-    )
-    return (
-        probability
-        @ torch.stack([1 - steps, steps], 1)
-        * candidates[..., [0, -1]]
-        @ steps.new_ones(2, 1)
-    )
 
 
 class Round(nn.Module):
@@ -111,12 +94,11 @@ class Round(nn.Module):
         if self.radius < 1:  # a window that meets a bound is shortened, not slid along
             reach = self.radius * (high - low)
             low, high = low.maximum(hint - reach), high.minimum(hint + reach)
-        steps = torch.linspace(0, 1, self.count, dtype=low.dtype, device=low.device)
-        candidates = torch.addcmul(low, high - low, steps)
-        warp = epipolar.nearest_pixels(candidates, rig.resized(*features.shape[2:]))
+        window = epipolar.Window(low.expand_as(hint), high.expand_as(hint), self.count)
+        warp = epipolar.nearest_pixels(window, rig.resized(*features.shape[2:]))
         x, pairs = per_pixel(features), None
         for layer in self.layers:
             x, pairs = layer(x, hint, warp, pairs if self.boosts else None)
             probability = epipolar.over_neighbours(pairs, len(x))
-            hint = expectation(probability, candidates)
-        return RoundResult(as_maps(x), as_maps(hint), candidates, probability)
+            hint = window.mean(probability)
+        return RoundResult(as_maps(x), as_maps(hint), window, probability)

@@ -1,15 +1,17 @@
 """The released network's candidates, warp indices and epipolar attention."""
 
+from dataclasses import dataclass
+from itertools import product
+
 import torch
 import torch.nn.functional as F
-from einops import einsum
-from jaxtyping import Float, Int64
+from jaxtyping import Float, Int32, Int64
 from torch import Tensor, nn
 
 from splatdepth.geometry.cameras import Cameras, pixel_rays
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.networks.idesplat.unet import SimilarityUNet
-from splatdepth.networks.layers import as_maps, per_pixel, same_size
+from splatdepth.networks.layers import as_maps, part_size, per_pixel, same_size
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
 
 EPSILON = 1e-10
@@ -22,55 +24,75 @@ def nearest_cameras(cameras: Cameras) -> Int64[Tensor, "view neighbour"]:
     return distance.fill_diagonal_(-1).argsort(dim=1, stable=True)[:, 1:3].contiguous()
 
 
+@dataclass(frozen=True)
+class Window:
+    """Evenly spaced candidates of inverse depth. Only their two ends are stored."""
+
+    low: Float[Tensor, "view h w 1"]
+    high: Float[Tensor, "view h w 1"]
+    count: int
+
+    @property
+    def steps(self) -> Float[Tensor, " candidate"]:
+        return torch.linspace(0, 1, self.count, dtype=self.low.dtype, device=self.low.device)
+
+    def mean(self, probability: Float[Tensor, "view h w candidate"]) -> Float[Tensor, "view h w 1"]:
+        # Quirk: boosted probabilities sum to a little more than 1.
+        total, moment = (probability @ torch.stack([self.steps**0, self.steps], 1)).split(1, -1)
+        return self.low * total + (self.high - self.low) * moment
+
+
+def _texels(
+    far: Float[Tensor, "3 pixel 1"],
+    epipole: Float[Tensor, "3 1 1"],
+    inverse_depth: Float[Tensor, "pixel candidate"],
+    cameras: Cameras,
+    first: Int64[Tensor, ""],
+) -> Int32[Tensor, "pixel candidate"]:
+    x, y, z = torch.addcmul(far, epipole, inverse_depth)
+    x, y = x.div_(z), y.div_(z)
+    margin = x.minimum(y).minimum(cameras.width - 1 - x).minimum(cameras.height - 1 - y)
+    inside = (margin >= 0) & (z > 1e-3 * inverse_depth)
+    return (
+        x.round_().add_(y.round_(), alpha=cameras.width).int().add_(first + 1).mul_(inside).sub_(1)
+    )
+
+
 @torch.no_grad()
-def nearest_pixels(candidates: Float[Tensor, "view #h #w candidate"], rig: Rig) -> WarpIndex:
+def nearest_pixels(window: Window, rig: Rig) -> WarpIndex:
     """Indices for every pair of a view and a neighbour, view by view.
 
     Quirks: a view's own intrinsics serve for its neighbours too, and pixel centres are integers.
     """
-    cameras, dtype = rig.cameras, candidates.dtype
+    cameras, steps = rig.cameras, window.steps
     height, width, poses = cameras.height, cameras.width, cameras.camera_to_world
-    to_pixels = (
-        cameras.intrinsics[:, None] @ (poses[rig.neighbours].inverse() @ poses[:, None])[:, :, :3]
-    ).to(dtype)
+    relative = poses[rig.neighbours].inverse() @ poses[:, None]
+    to_pixels = (cameras.intrinsics[:, None] @ relative[:, :, :3]).to(steps)
     shifted = cameras.intrinsics.clone()
     shifted[:, :2, 2] += 0.5
-    far = einsum(
-        to_pixels[..., :3],
-        pixel_rays(shifted, height, width, dtype),
-        "v n i j, v j h w -> v n i h w",
-    )
-    index = torch.empty(
-        *rig.neighbours.shape,
-        height,
-        width,
-        candidates.shape[3],
-        dtype=torch.int32,
-        device=far.device,
-    )
-    for view, inverse_depth in enumerate(candidates):
-        for slot, neighbour in enumerate(rig.neighbours[view]):
-            epipole = to_pixels[view, slot, :, 3, None, None, None]
-            x, y, z = torch.addcmul(far[view, slot, ..., None], epipole, inverse_depth)
-            x, y = x.div_(z), y.div_(z)
-            inside = (
-                (z > 1e-3 * inverse_depth)
-                & (x >= 0)
-                & (x <= width - 1)
-                & (y >= 0)
-                & (y <= height - 1)
-            )
-            texel = x.round_().add_(y.round_(), alpha=width).int().add_(neighbour * height * width)
-            torch.where(inside, texel, texel.new_tensor(-1), out=index[view, slot])
-    return WarpIndex(index.flatten(0, 1), None, (len(cameras), height, width))
+    rays = pixel_rays(shifted, height, width, steps.dtype).flatten(2)
+    index = steps.new_empty(*rig.neighbours.shape, height * width, len(steps), dtype=torch.int32)
+    low, span = window.low.flatten(1, 2), (window.high - window.low).flatten(1, 2)
+    size = part_size(steps, 2**17 // len(steps))
+    for view, slot, start in product(
+        *map(range, rig.neighbours.shape), range(0, height * width, size)
+    ):
+        part, (turn, epipole) = slice(start, start + size), to_pixels[view, slot].split([3, 1], 1)
+        candidates = torch.addcmul(low[view, part], span[view, part], steps)
+        far, first = turn @ rays[view, :, part], rig.neighbours[view, slot] * height * width
+        index[view, slot, part] = _texels(
+            far[..., None], epipole[..., None], candidates, cameras, first
+        )
+    return WarpIndex(index.view(-1, height, width, len(steps)), None, (len(cameras), height, width))
 
 
 def boost(
     belief: Float[Tensor, "*pixel candidate"], evidence: Float[Tensor, "*pixel candidate"]
 ) -> Float[Tensor, "*pixel candidate"]:
     """Quirk: boosting works on plain probabilities, with a floor that the sum leaves out."""
-    product = belief * evidence
-    return (product + EPSILON).div_(product.sum(-1, keepdim=True) + EPSILON)
+    joint = belief * evidence
+    total = joint.sum(-1, keepdim=True) + EPSILON
+    return joint.add_(EPSILON).div_(total)
 
 
 class ConvolutionalFeedForward(nn.Module):
@@ -112,9 +134,10 @@ class EpipolarLayer(nn.Module):
             )
         scores = correlate(query, self.key(normed), warp)
         scores = scores.addcmul_(query.sum(-1, keepdim=True), self.key_code).add_(self.score_code)
-        probability = per_pixel(self.unet(as_maps(torch.cat([hint, scores], -1)), views)).softmax(
-            -1
-        )
+        scores = as_maps(torch.cat([hint, scores], -1))
+        scores = per_pixel(self.unet(scores, views))
+        probability = scores.softmax(-1)
+        del scores  # each of these is as large as the whole cost volume
         if belief is not None:
             probability = boost(belief, probability)
         read = (

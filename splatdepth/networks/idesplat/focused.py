@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from splatdepth.networks.focused import focus
 from splatdepth.networks.idesplat.epipolar import ConvolutionalFeedForward
-from splatdepth.networks.layers import as_maps, per_pixel, same_size
+from splatdepth.networks.layers import as_maps, part_size, per_pixel, same_size
 from splatdepth.networks.precision import tolerates_bfloat16
 from splatdepth.networks.windows import Windows
 
@@ -36,17 +36,24 @@ class FocusedLayer(nn.Module):
         x: Float[Tensor, "1 h w width"],
         windows: Windows,
         mask: Float[Tensor, "window 1 token token"] | None,
-        inherited: Float[Tensor, "window head token token"] | None,
-    ) -> tuple[Float[Tensor, "1 h w width"], Float[Tensor, "window head token token"]]:
+        inherited: list[Tensor],
+    ) -> tuple[Float[Tensor, "1 h w width"], list[Tensor]]:
+        """Attention weights come and go as a list of groups of windows."""
         normed = self.norm(x)
         values = self.value(normed)
         query, key, value = (
             rearrange(windows.split(part), "1 n t (head c) -> n head t c", head=HEADS)
             for part in (self.query(normed) * (WIDTH // HEADS) ** -0.5, self.key(normed), values)
         )
-        scores = (query @ key.mT).add_(self._bias())
-        weights = focus(scores if mask is None else scores.add_(mask), inherited, self.keep)
-        attended = windows.join(rearrange(weights @ value, "n head t c -> 1 n t (head c)"))
+        bias, size, weights, mixed = self._bias(), part_size(x, 2), [], []
+        for group, first in enumerate(range(0, len(query), size)):
+            part = slice(first, first + size)
+            scores = (query[part] @ key[part].mT).add_(bias)
+            if mask is not None:
+                scores += mask[part]
+            weights.append(focus(scores, inherited[group] if inherited else None, self.keep))
+            mixed.append(weights[-1] @ value[part])
+        attended = windows.join(rearrange(torch.cat(mixed), "n head t c -> 1 n t (head c)"))
         x = x + self.merge(attended + per_pixel(F.gelu(self.local(as_maps(values)))))
         return self.feed_forward(x), weights
 
@@ -74,7 +81,7 @@ class GaussianFocusedModule(nn.Module):
         tilings = [
             Windows(x.shape[1], x.shape[2], SIDE, SIDE, shifted) for shifted in (False, True)
         ]
-        chains: list[Tensor | None] = [None, None]
+        chains: list[list[Tensor]] = [[], []]
         mask = tilings[1].mask(x)[:, None]
         for index, layer in enumerate(self.layers):
             chain = index % 2

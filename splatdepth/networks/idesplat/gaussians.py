@@ -10,6 +10,7 @@ from splatdepth.geometry.cameras import Cameras, pixel_rays
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.harmonics import DEGREE_0, harmonics_rotation
 from splatdepth.geometry.unprojection import unproject
+from splatdepth.networks.layers import as_maps, per_pixel
 
 CHANNELS = (1, 2, 3, 4, 27)  # opacity, place in the pixel, scales, rotation, harmonics
 _BAND_GAINS = [1.0] + [0.025] * 3 + [0.00625] * 5
@@ -33,9 +34,12 @@ def decode(
     rotations = cameras.rotations
     turn = rotations.new_tensor(_TO_E3NN) @ rotations.mT * rotations.new_tensor(_RENDERER_FLIP)
     to_standard = harmonics_rotation(turn, 9).to(raw) * raw.new_tensor(_BAND_GAINS)
-    harmonics = einsum(
-        to_standard, colour.unflatten(1, (3, 9)), "v i j, v rgb j h w -> v i rgb h w"
+    # One matrix also puts the colours last, so the result is laid out as the Gaussians need it.
+    matrix = einsum(to_standard, torch.eye(3).to(raw), "v i j, rgb c -> v c j i rgb").reshape(
+        -1, 27, 27
     )
+    harmonics = as_maps(per_pixel(colour).flatten(1, 2).bmm(matrix).unflatten(1, raw.shape[2:]))
+    harmonics = harmonics.unflatten(1, (9, 3))
     harmonics[:, 0] += (images - 0.5) / DEGREE_0
     return unproject(
         cameras,

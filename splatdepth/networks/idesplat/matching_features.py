@@ -8,7 +8,7 @@ from einops import rearrange
 from jaxtyping import Float, Int64
 from torch import Tensor, nn
 
-from splatdepth.networks.layers import as_maps, per_pixel, same_size
+from splatdepth.networks.layers import as_maps, part_size, per_pixel, same_size
 from splatdepth.networks.precision import tolerates_bfloat16
 from splatdepth.networks.windows import Windows
 
@@ -104,7 +104,9 @@ class MultiViewLayer(nn.Module):
         others = rearrange(x[neighbours], "v n window token c -> v window (token n) c")
         if mask is not None and neighbours.shape[1] > 1:
             mask = mask.tile(neighbours.shape[1])
-        return y + self.norm2(self.mlp(torch.cat([y, self.across(y, others, mask)], -1)))
+        joined = torch.cat([y, self.across(y, others, mask)], -1).flatten(0, 2)
+        update = torch.cat([self.mlp(part) for part in joined.split(part_size(x, 2048))])
+        return y + self.norm2(update).view_as(y)
 
 
 class MultiViewTransformer(nn.Module):

@@ -1,6 +1,7 @@
 """IDESplat, from photos to Gaussians."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +14,7 @@ from splatdepth.geometry.views import Views
 from splatdepth.networks.belief_propagation import PropagationConfig
 from splatdepth.networks.depth_anything.dpt import DensePredictionHead
 from splatdepth.networks.depth_anything.vit import PATCH, VisionTransformer
-from splatdepth.networks.idesplat.depth import Fuse, Round, RoundResult, UpBlock, expectation
+from splatdepth.networks.idesplat.depth import Fuse, Round, UpBlock
 from splatdepth.networks.idesplat.epipolar import nearest_cameras
 from splatdepth.networks.idesplat.focused import GaussianFocusedModule
 from splatdepth.networks.idesplat.gaussians import CHANNELS, decode
@@ -76,42 +77,32 @@ class DepthEstimator(nn.Module):
 
     def forward(
         self, photo: Float[Tensor, "view 3 height width"], bounds: Float[Tensor, "view 2"], rig: Rig
-    ) -> tuple[list[Tensor], list[RoundResult]]:
-        """The CNN's features, the first round's input and the last's output; and the estimates."""
+    ) -> tuple[list[Tensor], list[Tensor], Float[Tensor, "view 1 h w"]]:
+        """Features for the Gaussians, each estimate of inverse depth, and the last's confidence."""
         mid, low = self.backbone(photo)
         vit, dpt, cue = self._monocular(photo, low.shape[2:])
-        results: list[RoundResult] = []
-
-        def match(features: Tensor, index: int) -> Tensor:
-            if index >= len(self.rounds):
-                return features
-            results.append(
-                self.rounds[index](
-                    features, results[-1].inverse_depth if results else cue, bounds, rig
-                )
-            )
-            return results[-1].features
-
-        first = self.fuse1(low.shape[2:], low, self.transformer(low, rig.neighbours), vit, dpt)
-        lifted = self.lift_input1(first)
-        second = self.fuse2(
-            mid.shape[2:], (self.lift_output1, match(first, 0)), lifted, mid, vit, dpt
+        lifted = self.lift_input1(
+            first := self.fuse1(low.shape[2:], low, self.transformer(low, rig.neighbours), vit, dpt)
         )
-        parts = (
-            (self.lift_output2, match(second, 1)),
-            (self.lift_input2, lifted),
-            (self.lift_mid, mid),
-        )
-        third = match(self.fuse3([2 * side for side in mid.shape[2:]], *parts, vit, dpt), 2)
+
+        def second(x: Tensor) -> Tensor:
+            return self.fuse2(mid.shape[2:], (self.lift_output1, x), lifted, mid, vit, dpt)
+
+        def third(x: Tensor) -> Tensor:
+            parts = (self.lift_output2, x), (self.lift_input2, lifted), (self.lift_mid, mid)
+            return self.fuse3([2 * side for side in mid.shape[2:]], *parts, vit, dpt)
+
+        x, estimates = first, [cue]
+        for prepare, one_round in zip_longest((nn.Identity(), second, third), self.rounds):
+            x = prepare(x)
+            if one_round:
+                x, estimate, window, probability = one_round(x, estimates[-1], bounds, rig)
+                estimates.append(estimate)
         if self.last_look:
-            last = results[-1]
-            joined = torch.cat(
-                [per_pixel(third), last.probability, per_pixel(last.inverse_depth)], -1
-            )
-            probability = per_pixel(self.last_look(as_maps(joined), len(photo))).softmax(-1)
-            inverse_depth = as_maps(expectation(probability, last.candidates))
-            results.append(RoundResult(third, inverse_depth, last.candidates, probability))
-        return [low, first, third], results
+            probability = as_maps(torch.cat([per_pixel(x), probability, per_pixel(estimate)], -1))
+            probability = per_pixel(self.last_look(probability, len(photo))).softmax(-1)
+            estimates.append(as_maps(window.mean(probability)))
+        return [low, first, x], estimates[1:], _concentration(probability)
 
 
 def _concentration(probability: Float[Tensor, "view h w candidate"]) -> Float[Tensor, "view 1 h w"]:
@@ -151,11 +142,9 @@ class IDESplat(nn.Module):
             images.new_tensor(x)[:, None, None] for x in (_IMAGE_MEAN, _IMAGE_DEVIATION)
         )
         photo = ((images - mean) / deviation).contiguous(memory_format=torch.channels_last)
-        (low, first, third), results = self.depth(photo, bounds, rig)
+        (low, first, third), estimates, confidence = self.depth(photo, bounds, rig)
 
-        estimates = [resize_corners(result.inverse_depth, size) for result in results]
-        confidence = resize_corners(_concentration(results[-1].probability), size)
-        del results
+        confidence, *estimates = (resize_corners(x, size) for x in (confidence, *estimates))
         inverse_depth = estimates[-1]
         if len(estimates) == len(_BLEND):
             inverse_depth = torch.stack(estimates, -1) @ images.new_tensor(_BLEND)

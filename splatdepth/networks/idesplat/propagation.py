@@ -19,6 +19,7 @@ from splatdepth.networks.layers import (
     UNet,
     convolution,
     per_pixel,
+    rectify,
     resize_corners,
     squash,
     stack_cues,
@@ -50,8 +51,8 @@ class PropagationStage(nn.Module):
         agreement = cross_view_agreement(inverse_depth, step, confidence, rig)
         cues = stack_cues(confidence, agreement.seen, agreement.there, squash(agreement.gap))
         hidden = self.body(
-            (self.from_cues(cues) + resize_corners(features, images.shape[2:])).relu()
-        ).relu()
+            rectify(self.from_cues(cues) + resize_corners(features, images.shape[2:]))
+        )
         sure = (confidence.detach() * agreement.seen / (1 + agreement.gap.square()) + 1e-2).log()
         evidence = data_term(inverse_depth, positive(self.trust(hidden) + sure))
         slope = per_pixel(blur(surface_slope(inverse_depth.detach()), 2))

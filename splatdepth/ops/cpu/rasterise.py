@@ -30,10 +30,8 @@ class _Rasterise(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_image: Tensor) -> tuple[Tensor | None, ...]:
         lens, splats, boxes, image, *gaussians = ctx.saved_tensors
-        d_entries, d_splats = (
-            splats.new_empty(len(ctx.tiles[0]), SPLAT_FIELDS),
-            torch.zeros_like(splats),
-        )
+        d_entries = splats.new_empty(len(ctx.tiles[0]), SPLAT_FIELDS)
+        d_splats = torch.zeros_like(splats)
         launch(draw_backward, *ctx.tiles, splats, boxes, image, d_image, d_entries, d_splats)
         grads = [values.new_zeros(values.shape) for values in gaussians]
         launch(project_backward, *gaussians, lens, splats, d_splats, *grads)
