@@ -123,13 +123,15 @@ def record(network):
         for number, layer in enumerate(stage.layers, 1):
             at = f"s{s}.{number}"
             watch(
-                layer, lambda _, out, at=at: {f"{at}.out": maps(out[0]), f"{at}.prob": maps(out[1])}
+                layer,
+                lambda _, out, at=at: {
+                    f"{at}.out": maps(out[0]),
+                    f"{at}.prob": maps(torch.cat(out[1])),
+                },
             )
-            watch(
-                layer.unet,
-                lambda inputs, out, at=at: {f"{at}.score": inputs[0][:, 1:], f"{at}.logit": out},
-            )
-    watch(depth.last_look, lambda _, out: {"refine.logit": out})
+            watch(layer.unet.stem, lambda inputs, _, at=at: {f"{at}.score": inputs[0][:, 1:]})
+            watch(layer.unet.head, lambda _, out, at=at: {f"{at}.logit": out})
+    watch(depth.last_look.head, lambda _, out: {"refine.logit": out})
     watch(network.fuse, lambda _, out: {"gfm.in": out})
     for number, layer in enumerate(network.focused.layers):
         watch(layer, lambda _, out, number=number: {f"gfm.{number}": maps(out[0])})
@@ -148,8 +150,8 @@ def test_intermediate_and_final_tensors(shared, checkpoints, monkeypatch, name, 
     def indices(candidates, rig):
         own = own_indices(candidates, rig)
         stages.append(golden.index(len(stages) + 1, rig.neighbours))
-        assert level == "B" or torch.equal(own.index, stages[-1])
-        return WarpIndex(stages[-1], None, own.maps)
+        assert level == "B" or torch.equal(torch.cat([pair.index for pair in own]), stages[-1])
+        return [WarpIndex(pair, None, own[0].maps) for pair in stages[-1].split(1)]
 
     monkeypatch.setattr(epipolar, "nearest_pixels", indices)
     seen = record(network)

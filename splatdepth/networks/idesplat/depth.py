@@ -69,7 +69,9 @@ class RoundResult(NamedTuple):
     features: Float[Tensor, "view width h w"]
     inverse_depth: Float[Tensor, "view 1 h w"]
     window: epipolar.Window
-    probability: Float[Tensor, "view h w candidate"]
+    probabilities: list[Tensor]
+    """One for each view."""
+    moments: Float[Tensor, "view h w 3"]
 
 
 class Round(nn.Module):
@@ -95,10 +97,13 @@ class Round(nn.Module):
             reach = self.radius * (high - low)
             low, high = low.maximum(hint - reach), high.minimum(hint + reach)
         window = epipolar.Window(low.expand_as(hint), high.expand_as(hint), self.count)
-        warp = epipolar.nearest_pixels(window, rig.resized(*features.shape[2:]))
-        x, pairs = per_pixel(features), None
+        warps = epipolar.nearest_pixels(window, rig.resized(*features.shape[2:]))
+        x = per_pixel(features)
+        pairs: list[Tensor] = []
         for layer in self.layers:
-            x, pairs = layer(x, hint, warp, pairs if self.boosts else None)
-            probability = epipolar.over_neighbours(pairs, len(x))
-            hint = window.mean(probability)
-        return RoundResult(as_maps(x), as_maps(hint), window, probability)
+            x, pairs = layer(x, hint, warps, pairs if self.boosts else [])
+            moments = window.moments(epipolar.over_neighbours(pairs, len(x)))
+            hint = window.mean(moments)
+        return RoundResult(
+            as_maps(x), as_maps(hint), window, epipolar.over_neighbours(pairs, len(x)), moments
+        )

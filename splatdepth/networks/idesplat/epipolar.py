@@ -1,5 +1,6 @@
 """The released network's candidates, warp indices and epipolar attention."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -36,10 +37,14 @@ class Window:
     def steps(self) -> Float[Tensor, " candidate"]:
         return torch.linspace(0, 1, self.count, dtype=self.low.dtype, device=self.low.device)
 
-    def mean(self, probability: Float[Tensor, "view h w candidate"]) -> Float[Tensor, "view h w 1"]:
+    def moments(self, probabilities: Iterable[Tensor]) -> Float[Tensor, "view h w 3"]:
+        """The sums of each view's probabilities times 1, the step, and its square."""
+        powers = torch.stack([self.steps**power for power in range(3)], 1)
+        return torch.cat([probability @ powers for probability in probabilities])
+
+    def mean(self, moments: Float[Tensor, "view h w 3"]) -> Float[Tensor, "view h w 1"]:
         # Quirk: boosted probabilities sum to a little more than 1.
-        total, moment = (probability @ torch.stack([self.steps**0, self.steps], 1)).split(1, -1)
-        return self.low * total + (self.high - self.low) * moment
+        return self.low * moments[..., :1] + (self.high - self.low) * moments[..., 1:2]
 
 
 def _texels(
@@ -59,7 +64,7 @@ def _texels(
 
 
 @torch.no_grad()
-def nearest_pixels(window: Window, rig: Rig) -> WarpIndex:
+def nearest_pixels(window: Window, rig: Rig) -> list[WarpIndex]:
     """Indices for every pair of a view and a neighbour, view by view.
 
     Quirks: a view's own intrinsics serve for its neighbours too, and pixel centres are integers.
@@ -83,7 +88,8 @@ def nearest_pixels(window: Window, rig: Rig) -> WarpIndex:
         index[view, slot, part] = _texels(
             far[..., None], epipole[..., None], candidates, cameras, first
         )
-    return WarpIndex(index.view(-1, height, width, len(steps)), None, (len(cameras), height, width))
+    pairs = index.view(-1, 1, height, width, len(steps))
+    return [WarpIndex(pair, None, (len(cameras), height, width)) for pair in pairs]
 
 
 def boost(
@@ -122,32 +128,43 @@ class EpipolarLayer(nn.Module):
         self,
         x: Float[Tensor, "view h w width"],
         hint: Float[Tensor, "view h w 1"],
-        warp: WarpIndex,
-        belief: Float[Tensor, "pair h w candidate"] | None,
-    ) -> tuple[Float[Tensor, "view h w width"], Float[Tensor, "pair h w candidate"]]:
-        """New features, and each pair's probabilities. Quirk: invalid samples are not masked."""
+        warps: list[WarpIndex],
+        beliefs: list[Tensor],
+    ) -> tuple[Float[Tensor, "view h w width"], list[Tensor]]:
+        """New features, and each pair's probabilities. Quirk: invalid samples are not masked.
+
+        Cost volumes are the largest tensors, so they are made and used one pair at a time.
+        """
         views, normed = len(x), self.norm(x)
-        query = self.query(normed).mul_(x.shape[3] ** -0.5)
-        if len(warp.index) > views:
-            query, hint = (
-                each.repeat_interleave(len(warp.index) // views, 0) for each in (query, hint)
-            )
-        scores = correlate(query, self.key(normed), warp)
-        scores = scores.addcmul_(query.sum(-1, keepdim=True), self.key_code).add_(self.score_code)
-        scores = as_maps(torch.cat([hint, scores], -1))
-        scores = per_pixel(self.unet(scores, views))
-        probability = scores.softmax(-1)
-        del scores  # each of these is as large as the whole cost volume
-        if belief is not None:
-            probability = boost(belief, probability)
-        read = (
-            aggregate(probability, self.value(normed), warp)
-            + probability @ self.value_code[:, None]
+        owners = [
+            slice(view, view + 1) for view in range(views) for _ in range(len(warps) // views)
+        ]
+        query, key = self.query(normed).mul_(x.shape[3] ** -0.5), self.key(normed)
+        scores = (
+            self._scores(query[own], key, hint[own], warp)
+            for own, warp in zip(owners, warps, strict=True)
         )
-        return self.feed_forward(self.merge(over_neighbours(read, views)).add_(x)), probability
+        probabilities = [per_pixel(logits).softmax(-1) for logits in self.unet(scores, views)]
+        for pair, belief in enumerate(beliefs):
+            probabilities[pair] = boost(belief, probabilities[pair])
+        value = self.value(normed)
+        read = [
+            aggregate(probability, value, warp) + probability @ self.value_code[:, None]
+            for probability, warp in zip(probabilities, warps, strict=True)
+        ]
+        x = self.merge(torch.cat(over_neighbours(read, views))).add_(x)
+        return torch.cat([self.feed_forward(view) for view in x.split(1)]), probabilities
+
+    def _scores(self, query: Tensor, key: Tensor, hint: Tensor, warp: WarpIndex) -> Tensor:
+        scores = correlate(query, key, warp).addcmul_(query.sum(-1, keepdim=True), self.key_code)
+        return as_maps(torch.cat([hint, scores.add_(self.score_code)], -1))
 
 
-def over_neighbours(
-    pairs: Float[Tensor, "pair h w channel"], views: int
-) -> Float[Tensor, "view h w channel"]:
-    return pairs if len(pairs) == views else pairs.unflatten(0, (views, -1)).mean(1)
+def over_neighbours(pairs: list[Tensor], views: int) -> list[Tensor]:
+    """Each view's mean over its pairs."""
+    count = len(pairs) // views
+    if count == 1:
+        return pairs
+    return [
+        torch.stack(pairs[first : first + count]).mean(0) for first in range(0, len(pairs), count)
+    ]

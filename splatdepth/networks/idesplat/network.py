@@ -96,19 +96,25 @@ class DepthEstimator(nn.Module):
         for prepare, one_round in zip_longest((nn.Identity(), second, third), self.rounds):
             x = prepare(x)
             if one_round:
-                x, estimate, window, probability = one_round(x, estimates[-1], bounds, rig)
+                x, estimate, window, probabilities, moments = one_round(
+                    x, estimates[-1], bounds, rig
+                )
                 estimates.append(estimate)
         if self.last_look:
-            probability = as_maps(torch.cat([per_pixel(x), probability, per_pixel(estimate)], -1))
-            probability = per_pixel(self.last_look(probability, len(photo))).softmax(-1)
-            estimates.append(as_maps(window.mean(probability)))
-        return [low, first, x], estimates[1:], _concentration(probability)
+            joined = (
+                as_maps(torch.cat([per_pixel(features), probabilities.pop(0), per_pixel(own)], -1))
+                for features, own in zip(x.split(1), estimate.split(1), strict=True)
+            )
+            moments = window.moments(
+                per_pixel(each).softmax(-1) for each in self.last_look(joined, len(x))
+            )
+            estimates.append(as_maps(window.mean(moments)))
+        return [low, first, x], estimates[1:], _concentration(moments.detach())
 
 
-def _concentration(probability: Float[Tensor, "view h w candidate"]) -> Float[Tensor, "view 1 h w"]:
+def _concentration(moments: Float[Tensor, "view h w 3"]) -> Float[Tensor, "view 1 h w"]:
     """1 if all probability is on one candidate, and 0 if it is spread evenly or worse."""
-    steps = torch.linspace(0, 1, probability.shape[3]).to(probability)
-    mean, square = as_maps(probability.detach() @ torch.stack([steps, steps**2], 1)).split(1, 1)
+    _, mean, square = as_maps(moments).split(1, 1)
     return 1 - (12 * (square - mean**2)).clamp(0, 1).sqrt()
 
 

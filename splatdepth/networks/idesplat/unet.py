@@ -1,5 +1,7 @@
 """The U-Net that refines similarities. It has one width, and attends across views at the bottom."""
 
+from collections.abc import Iterable, Iterator
+
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -68,11 +70,16 @@ class SimilarityUNet(nn.Module):
         self.out = _activated(width, _zeroed(same_size(width, width)))
         self.head = same_size(width, outputs)
 
+    def forward(self, maps: Iterable[Tensor], views: int) -> Iterator[Tensor]:
+        """Takes and gives maps one at a time, since only its ends are wide."""
+        refined = self._body(torch.cat([self.stem(each) for each in maps]), views)
+        return map(self.head, refined.split(1))
+
     @tolerates_bfloat16
-    def forward(
-        self, x: Float[Tensor, "map _ h w"], views: int
-    ) -> Float[Tensor, "map outputs h w"]:
-        x, skips = self.stem(x), []
+    def _body(
+        self, x: Float[Tensor, "map width h w"], views: int
+    ) -> Float[Tensor, "map width h w"]:
+        skips = []
         for block in self.down:
             skips.append(x := block(x))
         skips[-1] = self.attention[0](x, views)
@@ -83,4 +90,4 @@ class SimilarityUNet(nn.Module):
                 x = self.attention[1 + index](x, views)
             if index % 2 and skips:
                 x = self.enlarge[index // 2](F.interpolate(x, scale_factor=2))
-        return self.head(self.out(x))
+        return self.out(x)
