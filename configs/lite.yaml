@@ -22,8 +22,8 @@ reconstruction:
     head: {}
   data:
     scenes: 1
-    sizes: [[128, 160], [144, 144], [176, 176]]
+    sizes: [[128, 128], [128, 160], [160, 160]]
     targets: 1
     three_views: 0.08
     wide_bounds: 0.2
-schedule: {steps: 2200, learning_rate: 0.002, decay_share: 0.85}
+schedule: {steps: 2000, learning_rate: 0.002, decay_share: 0.85}

@@ -1,6 +1,6 @@
 """The released network's candidates, warp indices and epipolar attention."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -135,29 +135,34 @@ class EpipolarLayer(nn.Module):
 
         Cost volumes are the largest tensors, so they are made and used one pair at a time.
         """
-        views, normed = len(x), self.norm(x)
-        owners = [
-            slice(view, view + 1) for view in range(views) for _ in range(len(warps) // views)
+        normed = self.norm(x)
+        probabilities = [
+            per_pixel(each).softmax(-1)
+            for each in self.unet(self._scores(normed, hint, warps), len(x))
         ]
-        query, key = self.query(normed).mul_(x.shape[3] ** -0.5), self.key(normed)
-        scores = (
-            self._scores(query[own], key, hint[own], warp)
-            for own, warp in zip(owners, warps, strict=True)
-        )
-        probabilities = [per_pixel(logits).softmax(-1) for logits in self.unet(scores, views)]
         for pair, belief in enumerate(beliefs):
             probabilities[pair] = boost(belief, probabilities[pair])
-        value = self.value(normed)
-        read = [
+        read = over_neighbours(self._read(self.value(normed), probabilities, warps), len(x))
+        views = [self.feed_forward(self.merge(read.pop(0)).add_(view)) for view in x.split(1)]
+        return torch.cat(views), probabilities
+
+    def _scores(self, normed: Tensor, hint: Tensor, warps: list[WarpIndex]) -> Iterator[Tensor]:
+        key = self.key(normed)
+        for pair, warp in enumerate(warps):
+            view = pair * len(normed) // len(warps)
+            query = self.query(normed[view, None]).mul_(normed.shape[3] ** -0.5)
+            scores = correlate(query, key, warp).addcmul_(
+                query.sum(-1, keepdim=True), self.key_code
+            )
+            yield as_maps(torch.cat([hint[view, None], scores.add_(self.score_code)], -1))
+
+    def _read(
+        self, value: Tensor, probabilities: list[Tensor], warps: list[WarpIndex]
+    ) -> list[Tensor]:
+        return [
             aggregate(probability, value, warp) + probability @ self.value_code[:, None]
             for probability, warp in zip(probabilities, warps, strict=True)
         ]
-        x = self.merge(torch.cat(over_neighbours(read, views))).add_(x)
-        return torch.cat([self.feed_forward(view) for view in x.split(1)]), probabilities
-
-    def _scores(self, query: Tensor, key: Tensor, hint: Tensor, warp: WarpIndex) -> Tensor:
-        scores = correlate(query, key, warp).addcmul_(query.sum(-1, keepdim=True), self.key_code)
-        return as_maps(torch.cat([hint, scores.add_(self.score_code)], -1))
 
 
 def over_neighbours(pairs: list[Tensor], views: int) -> list[Tensor]:
