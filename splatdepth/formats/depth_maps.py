@@ -11,7 +11,15 @@ from splatdepth.errors import InputError
 from splatdepth.formats.images import open_image
 
 SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".pfm")
+MAX_PIXELS = 64_000_000
 PNG_TOLERANCE = 0.005  # the relative change that rounding to whole numbers may make
+
+
+def _read_tiff(path: Path) -> np.ndarray:
+    with tifffile.TiffFile(path) as file:
+        if file.series[0].size > MAX_PIXELS:
+            raise ValueError(f"it has more than {MAX_PIXELS // 10**6} megapixels")
+        return file.asarray()
 
 
 def read_depth(path: Path) -> Num[np.ndarray, "height width"]:
@@ -23,10 +31,8 @@ def read_depth(path: Path) -> Num[np.ndarray, "height width"]:
             values = np.asarray(image.convert("RGB") if image.mode == "P" else image)
     else:
         try:
-            values = (
-                np.lib.format.open_memmap(path, "r") if suffix == ".npy" else tifffile.imread(path)
-            )
-        except (OSError, ValueError, RuntimeError) as error:
+            values = np.lib.format.open_memmap(path, "r") if suffix == ".npy" else _read_tiff(path)
+        except (OSError, LookupError, ValueError, RuntimeError) as error:
             raise InputError(f"{path} cannot be read as a depth map: {error}") from error
     if values.ndim == 3 and 1 in (values.shape[0], values.shape[2]):
         values = values[0] if values.shape[0] == 1 else values[..., 0]

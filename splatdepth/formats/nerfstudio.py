@@ -33,12 +33,11 @@ def _path(folder: Path, name: str) -> Path:
 
 
 def _frame(entry: dict[str, Any], folder: Path) -> Frame:
-    if (
-        entry.get("camera_model", "OPENCV") not in _LENSES
-        or entry.get("is_fisheye")
-        or entry.get("k4")
-    ):
-        raise InputError("its lens is not a pinhole with radial distortion. Undistort the photos.")
+    lens = entry.get("camera_model") or "OPENCV"
+    if lens.upper() not in _LENSES:
+        raise InputError(f"camera_model {lens!r} is not a pinhole ({', '.join(_LENSES)})")
+    if entry.get("is_fisheye") or entry.get("k4"):
+        raise InputError("its lens is a fisheye. Undistort the photos first.")
     pose = torch.eye(4, dtype=torch.float64)
     matrix = torch.tensor(entry["transform_matrix"], dtype=torch.float64)
     if matrix.shape not in ((3, 4), (4, 4)) or matrix[3:, :3].abs().sum() > 1e-6:

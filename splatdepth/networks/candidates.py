@@ -12,6 +12,7 @@ from splatdepth.geometry.filters import local_maximum
 from splatdepth.networks.layers import per_pixel, upsample
 
 RIVALS = 4
+FEWEST, MOST = 32, 128  # candidates of the first round
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Candidates:
 def sweep_candidates(bounds: Float[Tensor, "view 2"], rig: Rig, stride: int) -> Candidates:
     """Even steps between the bounds, about one for each pixel along the side of the map."""
     height, width = rig.cameras.height, rig.cameras.width
-    count = min(max(4 * round((height * width) ** 0.5 / 4), 32), 128)
+    count = min(max(4 * round((height * width) ** 0.5 / 4), FEWEST), MOST)
     least, greatest = bounds[:, None, None, :1], bounds[:, None, None, 1:]
     inverse_depth = least.lerp(greatest, torch.linspace(0, 1, count, device=bounds.device))
     pixel = per_pixel(rig.pixel_step((least + greatest) / 2, stride))

@@ -16,7 +16,7 @@ Bound = float | Sequence[float] | Tensor | None
 
 SCOUTING_PIXELS = 160 * 160
 OUTLIERS = 0.01  # share of the confident depths that is ignored at each end
-MARGINS = (0.7, 1.3)  # factors on the least and greatest inverse depth
+MARGINS = (0.8, 1.2)  # factors on the least and greatest inverse depth
 
 
 @torch.no_grad()

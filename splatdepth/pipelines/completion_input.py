@@ -7,10 +7,10 @@ from jaxtyping import Float
 from torch import Tensor
 
 from splatdepth.errors import InputError
+from splatdepth.formats.depth_maps import MAX_PIXELS
 from splatdepth.geometry.cameras import same_shape
 
 Array = np.ndarray | Tensor
-MAX_PIXELS = 64_000_000
 
 
 def _as_tensor(name: str, values: Array) -> Tensor:
