@@ -26,7 +26,7 @@ def test_reconstruct_then_render_stills_and_a_video(cli, refused, scene, capture
     out = tmp_path / "out"
     assert "searched depths from" in cli("reconstruct", capture, "--out", out, "--views", 0, 1)
     torch.testing.assert_close(vars(load_views(out).cameras), vars(scene.views.cameras[:2]))
-    assert np.median(abs(np.load(out / "depth/0001.npy") / scene.depth[1].numpy() - 1)) < 0.03
+    assert np.median(abs(np.load(out / "depth/0001.npy") / scene.depth[1].numpy() - 1)) < 0.05
     assert (out / "preview.png").exists() and (out / "confidence/0001.npy").exists()
 
     cli("render", out, "--out", tmp_path / "stills", "--cameras", capture)

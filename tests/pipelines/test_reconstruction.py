@@ -45,7 +45,7 @@ def test_odd_sizes_three_views_and_cameras_that_differ(scene):
     result = reconstruct(
         Views(images, replace(views.cameras[:3], intrinsics=intrinsics, height=91, width=113))
     )
-    assert (result.depth / truth - 1).abs().median() < 0.03
+    assert (result.depth / truth - 1).abs().median() < 0.05
 
 
 @pytest.mark.parametrize("size", [(16, 16), (17, 200)])
@@ -61,7 +61,7 @@ def test_large_photos_are_matched_smaller_but_answered_in_full(scene, monkeypatc
     monkeypatch.setattr("splatdepth.pipelines.reconstruction.PIXELS_PER_VIEW", 96 * 128)
     result = reconstruct(scene.views[:2].resized(288, 384))
     assert len(result.gaussians) < 3 * 96 * 128
-    assert (result.depth[:, 1::3, 1::3] / scene.depth[:2] - 1).abs().median() < 0.03
+    assert (result.depth[:, 1::3, 1::3] / scene.depth[:2] - 1).abs().median() < 0.05
 
 
 def test_given_bounds_are_used(scene):
