@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,6 @@ import tyro
 import splatdepth
 from splatdepth.evaluation.depth_metrics import linear_interpolation
 from splatdepth.evaluation.measure import median_milliseconds, peak_megabytes
-from splatdepth.evaluation.report import table
 from splatdepth.formats.images import write_picture
 from splatdepth.formats.nerfstudio import write_transforms
 from splatdepth.networks.idesplat.network import IDESplat, IDESplatConfig
@@ -30,8 +29,7 @@ from splatdepth.procedural.scenes import generate_scene
 
 CAPTURES = {
     "2 views at 256x256": (2, 256, 256),
-    "2 views at 640x480": (2, 480, 640),
-    "8 views at 640x480": (8, 480, 640),
+    "4 views at 640x480": (4, 480, 640),
 }
 FRAMES = {
     "304x228": (228, 304, 500),
@@ -89,7 +87,7 @@ def _job(kind: str, folder: Path) -> Callable[[], object]:
 def _api(kind: str, folder: Path) -> dict[str, float]:
     device = choose_device(None)
     return {
-        "api_ms": median_milliseconds(_job(kind, folder), device, 3),
+        "api_ms": median_milliseconds(_job(kind, folder), device),
         "api_peak_mb": peak_megabytes(device),
     }
 
@@ -110,32 +108,35 @@ def _row(kind: str | None, folder: Path, *command: object) -> dict[str, float]:
     return row
 
 
+def _rows(root: Path) -> Iterator[tuple[str, dict[str, float]]]:
+    for label, shape in FRAMES.items():
+        write_frame(folder := root / label, *shape)
+        files = (folder / "photo.png", folder / "depth.npy", "--out", folder / "dense.npy")
+        yield f"complete, {label}", _row("complete", folder, "complete", *files)
+    yield "linear interpolation, 1216x352", _row("interpolate", root / "1216x352")
+    for label, shape in CAPTURES.items():
+        write_capture(folder := root / label, *shape)
+        yield f"lite, {label}", _row("lite", folder, "reconstruct", folder, "--out", folder / "out")
+    folder = root / next(iter(CAPTURES))
+    video = ("render", folder / "out", "--out", folder / "a.mp4")
+    yield "render the first: a frame, or a video of 120", _row("render", folder, *video)
+    save_model(random_idesplat(), weights := folder / "idesplat.safetensors")
+    options = ("--model", weights, "--near", 0.5, "--far", 100, "--out", folder / "out")
+    yield "idesplat, 2 views at 256x256", _row("idesplat", folder, "reconstruct", folder, *options)
+    yield "a procedural scene, 3 views at 128x128", _row("generate", folder)
+    yield "--help", _row(None, folder, "--help")
+
+
 def main() -> None:
-    rows = {}
-    with tempfile.TemporaryDirectory() as name:
-        for label, shape in CAPTURES.items():
-            write_capture(folder := Path(name, label), *shape)
-            rows[f"lite, {label}"] = _row(
-                "lite", folder, "reconstruct", folder, "--out", folder / "out"
-            )
-            rows[f"render that, {label}"] = _row(
-                "render", folder, "render", folder / "out", "--out", folder / "a.mp4"
-            )
-        folder = Path(name, next(iter(CAPTURES)))
-        save_model(random_idesplat(), weights := folder / "idesplat.safetensors")
-        options = ("--model", weights, "--near", 0.5, "--far", 100, "--out", folder / "out")
-        rows["idesplat, 2 views at 256x256"] = _row(
-            "idesplat", folder, "reconstruct", folder, *options
-        )
-        for label, shape in FRAMES.items():
-            write_frame(folder := Path(name, label), *shape)
-            files = (folder / "photo.png", folder / "depth.npy", "--out", folder / "dense.npy")
-            rows[f"complete, {label}"] = _row("complete", folder, "complete", *files)
-            rows[f"linear interpolation, {label}"] = _row("interpolate", folder)
-        rows["a procedural scene, 3 views at 128x128"] = _row("generate", folder)
-        rows["--help"] = _row(None, folder, "--help")
     print(f"{torch.get_num_threads()} threads of {os.cpu_count()} cores, on {choose_device(None)}")
-    print(table(rows))
+    with tempfile.TemporaryDirectory() as name:
+        for label, row in _rows(Path(name)):
+            print(
+                f"{label:46}",
+                *(f"{key} {value:.5g}" for key, value in row.items()),
+                sep="  ",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
