@@ -7,8 +7,8 @@ import torch
 from lightning.fabric import Fabric
 from tqdm import tqdm
 
+from splatdepth.evaluation.cluster import cluster_options
 from splatdepth.pipelines.models import choose_device
-from splatdepth.training.cluster import cluster_options
 
 Sample = TypeVar("Sample")
 Result = TypeVar("Result")

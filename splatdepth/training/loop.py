@@ -14,11 +14,11 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
 from splatdepth.errors import InputError
+from splatdepth.evaluation.cluster import cluster_options
 from splatdepth.formats.atomic import refuse_overwriting, staged_file
 from splatdepth.formats.settings import parse_settings
 from splatdepth.formats.torch_files import read_torch_file
 from splatdepth.pipelines.models import choose_device, locate_model, save_model
-from splatdepth.training.cluster import cluster_options
 from splatdepth.training.module import Training
 from splatdepth.training.recipe import Recipe
 
