@@ -1,5 +1,6 @@
 """IDESplat, from photos to Gaussians."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -92,8 +93,9 @@ class DepthEstimator(nn.Module):
             parts = (self.lift_output2, x), (self.lift_input2, lifted), (self.lift_mid, mid)
             return self.fuse3([2 * side for side in mid.shape[2:]], *parts, vit, dpt)
 
+        preparations: list[Callable[[Tensor], Tensor]] = [nn.Identity(), second, third]
         x, estimates = first, [cue]
-        for prepare, one_round in zip_longest((nn.Identity(), second, third), self.rounds):
+        for prepare, one_round in zip_longest(preparations, self.rounds):
             x = prepare(x)
             if one_round:
                 x, estimate, window, probabilities, moments = one_round(
