@@ -74,7 +74,7 @@ def preview(
     """The photo, the input, the dense depth and its confidence, in two rows."""
     depth = torch.from_numpy(result.depth)
     size = [max(round(side * min(1, _PREVIEW_SIDE / max(depth.shape))), 1) for side in depth.shape]
-    maps = torch.stack([depth, torch.from_numpy(result.confidence)])[None].float()
+    maps = torch.stack([depth, torch.from_numpy(result.confidence)])[None]
     depth, confidence = F.interpolate(maps, size, mode="nearest-exact")[0]
     points = F.adaptive_max_pool2d(checked_depth(given), size)
     points = points.where(points > 0, F.max_pool2d(points, 3, 1, 1))[0, 0]  # big enough to see

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -84,18 +85,23 @@ def _predict(
     size = views.cameras.size_within(
         min(PIXELS_PER_VIEW, PIXELS_IN_ALL // len(views)), COARSEST_STRIDE
     )
+
+    @cache  # IDESplat may need it twice, or not at all
+    def working() -> Views:
+        return views.resized(*size).to(device)
+
     if isinstance(network, Lite):
         _log.info("matching %d views at %d x %d", len(views), size[1], size[0])
-        return predict_lite(network, views.resized(*size).to(device), near, far)
+        return predict_lite(network, working(), near, far)
 
     def scout() -> Tensor:
-        return scout_bounds(prepare_model("lite", Lite, device), views.resized(*size).to(device))
+        return scout_bounds(prepare_model("lite", Lite, device), working())
 
     bounds = choose_bounds(scout, len(views), near, far).to(device)
     if near is not None and far is not None and network.config.takes(*views.images.shape[2:]):
         return predict_untouched(network, views.to(device), bounds)
     given = {"near_given": near is not None, "far_given": far is not None}
-    return predict_adapted(network, views.resized(*size).to(device), bounds, **given)
+    return predict_adapted(network, working(), bounds, **given)
 
 
 @torch.no_grad()

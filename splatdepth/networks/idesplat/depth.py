@@ -102,8 +102,7 @@ class Round(nn.Module):
         pairs: list[Tensor] = []
         for layer in self.layers:
             x, pairs = layer(x, hint, warps, pairs if self.boosts else [])
-            moments = window.moments(epipolar.over_neighbours(pairs, len(x)))
+            probabilities = epipolar.over_neighbours(pairs, len(x))
+            moments = window.moments(probabilities)
             hint = window.mean(moments)
-        return RoundResult(
-            as_maps(x), as_maps(hint), window, epipolar.over_neighbours(pairs, len(x)), moments
-        )
+        return RoundResult(as_maps(x), as_maps(hint), window, probabilities, moments)
