@@ -18,14 +18,16 @@ from splatdepth.networks.completion.gbpn import GBPN, GBPNConfig
 from splatdepth.networks.idesplat.network import IDESplat, IDESplatConfig
 from splatdepth.networks.idesplat.released import translate
 from splatdepth.networks.lite import Lite, LiteConfig
+from splatdepth.networks.monocular import Monocular, MonocularConfig
 
-Model = Lite | GBPN | IDESplat
+Model = Lite | GBPN | IDESplat | Monocular
 RECONSTRUCTION = (Lite, IDESplat)
 SHIPPED = Path(__file__).parents[1] / "weights"
 _NETWORKS: dict[str, tuple[Any, Any]] = {
     "lite": (Lite, LiteConfig),
     "gbpn": (GBPN, GBPNConfig),
     "idesplat": (IDESplat, IDESplatConfig),
+    "monocular": (Monocular, MonocularConfig),
 }
 _REPOSITORY = "hflonglong/IDESplat"
 _RELEASED = {

@@ -75,3 +75,15 @@ def block(world: World, rng: Generator, spot: Vector, facing: Rotation, half: Ve
         size[axis] *= log_uniform(rng, 0.03, 1)
         kind = BOX if rng.random() < 0.75 else ELLIPSOID
         world.add(kind, centre + facing @ offset, size, trim, facing)
+
+
+def car(world: World, rng: Generator, spot: Vector, facing: Rotation) -> None:
+    paint, size = random_material(rng, blank=0.7), rng.uniform(0.85, 1.25, 3)
+    dark = random_material(rng, blank=0.5)._replace(red=0.03, green=0.03, blue=0.04)
+    parts = (
+        (BOX, [0, -0.6, 0], [0.85, 0.32, 2], paint),
+        (ELLIPSOID, [0, -0.9, -0.2], [0.82, 0.6, 1.5], dark if rng.random() < 0.6 else paint),
+        (BOX, [0, -0.15, 0], [0.8, 0.15, 1.5], dark),
+    )
+    for kind, centre, half, material in parts:
+        world.add(kind, spot + facing @ (size * centre), size * half, material, facing)

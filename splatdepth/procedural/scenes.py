@@ -1,6 +1,6 @@
 """Photographs of a procedural world along a short camera path, with exact depth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,14 @@ from torch import Tensor
 
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.views import Views
-from splatdepth.procedural.shapes import Rotation, Vector, log_uniform, turn
+from splatdepth.procedural.shapes import Rotation, Vector, World, log_uniform, turn
 from splatdepth.procedural.tracer import Doubles, Tracer
 from splatdepth.procedural.worlds import SKY_DISTANCE, Viewpoint, random_world
 
 _PROBE = 16  # side of the tiny depth maps that a camera path is checked with
 MIN_COVISIBLE = 0.25
+
+WorldMaker = Callable[[Generator], tuple[World, Viewpoint]]
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,11 @@ def _is_usable(tracer: Tracer, poses: list[Doubles], probe: Doubles) -> bool:
     return bool((abs(there / z[inside] - 1) < 0.1).sum() > MIN_COVISIBLE * _PROBE**2)
 
 
-def _stage(rng: Generator, count: int, texture: float) -> tuple[Tracer, list[Doubles], float]:
+def _stage(
+    rng: Generator, count: int, texture: float, kind: WorldMaker
+) -> tuple[Tracer, list[Doubles], float]:
     while True:
-        world, start = random_world(rng)
+        world, start = kind(rng)
         world.materials = [
             each._replace(contrast=each.contrast * texture) for each in world.materials
         ]
@@ -118,6 +122,7 @@ def generate_scene(
     width: int = 128,
     zoom: float = 1.0,
     texture: float = 1.0,
+    kind: WorldMaker = random_world,
 ) -> ProceduralScene:
     """The scene with this seed. The same arguments always give the same scene.
 
@@ -125,7 +130,7 @@ def generate_scene(
     `texture` scales the contrast of every material's pattern.
     """
     rng = np.random.default_rng(seed)
-    tracer, path, focal = _stage(rng, views, texture)
+    tracer, path, focal = _stage(rng, views, texture, kind)
     poses = np.stack(path)
     intrinsics = np.stack([_intrinsics(focal * zoom, height, width)] * views)
     if rng.random() < 0.25:

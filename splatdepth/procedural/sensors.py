@@ -107,10 +107,10 @@ def as_sensed(rng: Generator, depth: Depth) -> Depth:
     return 1 / disparity.lerp(blur(disparity, 1), rng.random())
 
 
-def measure(rng: Generator, image: Image, depth: Depth) -> Depth:
-    """Sparse or holed depth in a random pattern, 0 where missing."""
+def measure(rng: Generator, image: Image, depth: Depth, *, lidar: bool = False) -> Depth:
+    """Sparse or holed depth, 0 where missing: in scan lines with `lidar`, or else any pattern."""
     pattern = list(_PATTERNS)[rng.choice(len(_PATTERNS), p=list(_PATTERNS.values()))]
-    if depth.median() > OUTDOORS and rng.random() < 0.35:
+    if lidar or (depth.median() > OUTDOORS and rng.random() < 0.35):
         pattern = scan_lines
     mask = pattern(rng, image)
     if pattern is scan_lines and rng.random() < 0.6:

@@ -1,4 +1,4 @@
-"""Rooms, landscapes and table-top objects, each with a place to look from."""
+"""Rooms, landscapes, streets and table-top objects, each with a place to look from."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from splatdepth.procedural.shapes import (
     CARD,
     CYLINDER,
     ELLIPSOID,
+    Material,
     Rotation,
     Vector,
     World,
@@ -100,14 +101,21 @@ def room(rng: Generator) -> tuple[World, Viewpoint]:
     return world, view
 
 
-def landscape(rng: Generator) -> tuple[World, Viewpoint]:
-    far, aerial = SKY_DISTANCE, rng.random() < 0.35
+def _outdoors(rng: Generator, soil_scale: float) -> tuple[World, Material]:
+    """Sun, sky and flat ground, and the ground's material."""
+    far = SKY_DISTANCE
     world = World(far * np.array([rng.normal(), -1, rng.normal()]), rng.uniform(0.3, 0.8), 3 * far)
     sky = random_material(rng, blank=0.7, scale=200)._replace(red=0.6, green=0.7, blue=1, glow=1)
     for facing in (*_WALLS, _FLAT):
         world.add(CARD, facing @ [0, 0, far], [far, far, 1e-3], sky, facing)
-    soil = random_material(rng, blank=0.1, scale=8 if aerial else 2)
+    soil = random_material(rng, blank=0.1, scale=soil_scale)
     world.add(CARD, [0, 0, 0], [far, far, 1e-3], soil, _FLAT)
+    return world, soil
+
+
+def landscape(rng: Generator) -> tuple[World, Viewpoint]:
+    aerial = rng.random() < 0.35
+    world, soil = _outdoors(rng, 8 if aerial else 2)
     grid, hilly = turn(1, rng.uniform(0, 7)), rng.random() < 0.5
     for _ in range(rng.integers(12, 60)):
         distance, choice = log_uniform(rng, 5, 80), rng.random()
@@ -127,6 +135,35 @@ def landscape(rng: Generator) -> tuple[World, Viewpoint]:
     view = Viewpoint(position, _aim(rng, 0, pitch), log_uniform(rng, 0.8, 2.1))
     _scatter(world, rng, view, int(rng.choice([0, 0, 4, 16])), 14)
     return world, view
+
+
+def _roadside(world: World, rng: Generator, side: int) -> None:
+    """A kerb with parked cars, then posts, hedges and trees, and houses behind them."""
+    kerb = rng.uniform(2.5, 8)
+    world.add(BOX, [side * (kerb + 2), 0, 50], [2, 0.12, 50], random_material(rng))
+    for _ in range(rng.integers(9)):
+        spot = np.array([side * rng.uniform(1.5, kerb + 3), 0, log_uniform(rng, 6, 60)])
+        props.car(world, rng, spot, turn(1, rng.normal() * 0.1 + np.pi / 2 * (rng.random() < 0.2)))
+    for _ in range(rng.integers(6, 22)):
+        spot = np.array([side * (kerb + log_uniform(rng, 0.5, 20)), 0, log_uniform(rng, 7, 75)])
+        choice = rng.random()
+        if choice < 0.3:
+            radius = log_uniform(rng, 0.04, 0.25)
+            world.add(CYLINDER, spot, [radius, rng.uniform(1, 6), radius], random_material(rng))
+        elif choice < 0.68:
+            props.plant(world, rng, spot, log_uniform(rng, 1, 8))
+        else:
+            half = rng.uniform([0.1, 0.4, 1], [5, 4, 9])
+            props.block(world, rng, spot + np.array([side * half[0], 0, 0]), _WALLS[0], half)
+
+
+def street(rng: Generator) -> tuple[World, Viewpoint]:
+    """A crop from the wide picture that a car's camera takes."""
+    world, _ = _outdoors(rng, 2)
+    for side in (-1, 1):
+        _roadside(world, rng, side)
+    rotation = turn(1, rng.uniform(-0.6, 0.6)) @ turn(0, -rng.uniform(0.02, 0.1))
+    return world, Viewpoint(np.array([0, -1.65, 0]), rotation, rng.uniform(2.2, 3.8))
 
 
 def still_life(rng: Generator) -> tuple[World, Viewpoint]:

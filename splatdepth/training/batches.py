@@ -13,6 +13,7 @@ from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
 from splatdepth.geometry.views import Views
+from splatdepth.procedural import faults
 from splatdepth.procedural.scenes import generate_scene
 from splatdepth.training.order import Share
 
@@ -28,6 +29,8 @@ class SceneBatchConfig:
     """The share of steps with three input views rather than two."""
     wide_bounds: float = 0.35
     """The share of scenes searched over all depths at which they overlap, as scouting does."""
+    faults: float = 0.0
+    """The share of scenes with fainter texture, vignetting, compression and inexact poses."""
 
 
 @dataclass
@@ -65,6 +68,20 @@ class SceneBatches(Dataset[SceneBatch]):
         self.mine = share.of(config.scenes)
         self.config, self.seed, self.neighbours = config, seed, neighbours
 
+    def _scene(
+        self, seed: tuple[int, ...], count: int, height: int, width: int
+    ) -> tuple[Views, Views, Float[Tensor, "view height width"]]:
+        """The inputs, the targets, and the inputs' inverse depth."""
+        rng, total = np.random.default_rng([*seed, 1]), count + self.config.targets
+        faulty = rng.random() < self.config.faults
+        texture = rng.uniform(0.3, 1) if faulty else 1.0
+        scene = generate_scene(seed, views=total, height=height, width=width, texture=texture)
+        views = faults.vignetted(rng, scene.views) if faulty else scene.views
+        inputs = views[:count]
+        if faulty:
+            inputs = faults.misaligned(rng, faults.compressed(rng, inputs))
+        return inputs, views[count:], 1 / scene.depth[:count]
+
     def __getitem__(self, index: int) -> SceneBatch:
         config, rng = self.config, np.random.default_rng([self.seed, index])
         height, width = config.sizes[rng.integers(len(config.sizes))]
@@ -76,16 +93,14 @@ class SceneBatches(Dataset[SceneBatch]):
             margins = None if scouting else (rng.uniform(0.3, 0.95), rng.uniform(1.05, 1.8))
             if number not in self.mine:
                 continue
-            seed = (self.seed, index, number + 1)
-            scene = generate_scene(seed, views=count + config.targets, height=height, width=width)
-            views, truth = scene.views[:count], 1 / scene.depth[:count]
+            views, others, truth = self._scene((self.seed, index, number + 1), count, height, width)
             rig = Rig(views.cameras, choose_neighbours(views.cameras, self.neighbours))
             wide, _ = overlap_bounds(rig)
             bounds.append(_loose_bounds(margins, truth, wide) if margins else wide)
             neighbours.append(rig.neighbours + len(inputs) * count)
             inputs.append(views)
             truths.append(truth[:, None])
-            targets += [scene.views[count:]] if config.targets else []
+            targets += [others] if config.targets else []
         rig = Rig(Cameras.concatenate([views.cameras for views in inputs]), torch.cat(neighbours))
         images = torch.cat([views.images for views in inputs])
         return SceneBatch(images, rig, torch.cat(bounds), torch.cat(truths), targets)

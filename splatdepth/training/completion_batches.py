@@ -16,7 +16,8 @@ from splatdepth.datasets.kitti import training_frames
 from splatdepth.datasets.nyu import nyu_frames
 from splatdepth.errors import InputError
 from splatdepth.procedural import sensors
-from splatdepth.procedural.scenes import SKY_DISTANCE, generate_scene
+from splatdepth.procedural.scenes import SKY_DISTANCE, WorldMaker, generate_scene
+from splatdepth.procedural.worlds import random_world, street
 from splatdepth.training.augmentation import crop_below_sky, jitter_and_mirror, turn_and_enlarge
 from splatdepth.training.order import Share, shuffled
 
@@ -33,16 +34,20 @@ class FrameBatchConfig:
     """The benchmark's folder; data/nyu or data/kitti if left out."""
     points: int = 500
     """Drawn from each NYUv2 frame."""
+    streets: float = 0.0
+    """The share of procedural frames that a LiDAR scans from a car."""
 
 
 @lru_cache(maxsize=_POOL)
-def _rgbd(seed: int, number: int, height: int, width: int) -> DepthFrames:
+def _rgbd(seed: int, number: int, height: int, width: int, kind: WorldMaker) -> DepthFrames:
     rng = np.random.default_rng([seed, number, 1])
     while True:
         key = rng.integers(2**32, size=4).tolist()
         zoom = rng.uniform(0.8, 1.6)
         texture = rng.uniform(0.1, 0.9)
-        scene = generate_scene(key, views=1, height=height, width=width, zoom=zoom, texture=texture)
+        scene = generate_scene(
+            key, views=1, height=height, width=width, zoom=zoom, texture=texture, kind=kind
+        )
         depth = scene.depth[:, None]
         edges = (depth.log().diff().abs() > 0.04).float().mean()
         # A bare wall or sky teaches next to nothing.
@@ -51,18 +56,20 @@ def _rgbd(seed: int, number: int, height: int, width: int) -> DepthFrames:
 
 
 def procedural_frame(
-    rng: Generator, seed: int, number: int, height: int, width: int
+    rng: Generator, seed: int, number: int, height: int, width: int, streets: float = 0.0
 ) -> DepthFrames:
     """Tracing costs as much as learning, so each scene is measured in several ways."""
     block, position = divmod(number, _POOL * _USES)
-    frame = _rgbd(seed, block * _POOL + shuffled(seed + block, _POOL, position), height, width)
+    place = shuffled(seed + block, _POOL, position)
+    lidar = place < streets * _POOL
+    frame = _rgbd(seed, block * _POOL + place, height, width, street if lidar else random_world)
     frame = frame.mirrored() if rng.random() < 0.5 else frame
     exact = frame.truth
     image = sensors.shade_recesses(rng, frame.images[:, rng.permutation(3)], exact)
     in_range = exact < min(SKY_DISTANCE / 4, 10 * exact.median().item())
     truth, sparse = sensors.as_sensed(rng, exact), torch.zeros(())
     while not sparse.any():
-        sparse = sensors.measure(rng, image, truth) * in_range
+        sparse = sensors.measure(rng, image, truth, lidar=lidar) * in_range
     return DepthFrames(image, sparse, truth * in_range, frame.intrinsics)
 
 
@@ -86,7 +93,7 @@ class FrameBatches(Dataset[DepthFrames]):
     def _frame(self, number: int) -> DepthFrames:
         rng, (height, width) = np.random.default_rng([self.seed, number]), self.config.size
         if not self.files:
-            return procedural_frame(rng, self.seed, number, height, width)
+            return procedural_frame(rng, self.seed, number, height, width, self.config.streets)
         file = self.files[shuffled(self.seed, len(self.files), number)]
         if self.config.source == "kitti":
             return jitter_and_mirror(rng, crop_below_sky(rng, file.read(), height, width))

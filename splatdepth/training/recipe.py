@@ -10,8 +10,11 @@ import yaml
 from splatdepth.errors import InputError
 from splatdepth.formats.settings import parse_settings
 from splatdepth.training.completion import CompletionTask
+from splatdepth.training.monocular import MonocularTask
 from splatdepth.training.novel_views import NovelViewTask
 from splatdepth.training.reconstruction import ReconstructionTask
+
+_TASKS = ("reconstruction", "completion", "novel_views", "monocular")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Recipe:
     reconstruction: ReconstructionTask | None = None
     completion: CompletionTask | None = None
     novel_views: NovelViewTask | None = None
+    monocular: MonocularTask | None = None
     seed: int = 0
     initial_weights: str | None = None
     """A model's name or file. The parts that it lacks start afresh."""
@@ -78,15 +82,13 @@ class Recipe:
     mixed_precision: bool = False
 
     def __post_init__(self) -> None:
-        if sum(map(bool, (self.reconstruction, self.completion, self.novel_views))) != 1:
-            raise InputError(
-                "a recipe needs exactly one of reconstruction, completion and novel_views"
-            )
+        if sum(bool(getattr(self, name)) for name in _TASKS) != 1:
+            raise InputError(f"a recipe needs exactly one of {', '.join(_TASKS)}")
 
     @property
     def task(self) -> Any:
         """What to train: it builds the model and the batches, and gives the losses."""
-        return self.reconstruction or self.completion or self.novel_views
+        return next(task for name in _TASKS if (task := getattr(self, name)))
 
 
 def _merged(base: Any, changes: Any) -> Any:
