@@ -1,5 +1,5 @@
 # First stage of the shipped `lite`: the encoder and the first round alone. Matching needs many
-# scenes, and a scene costs a third as much without the later rounds. lite-rendering.yaml follows.
+# scenes, and a scene costs a third as much without the later rounds. lite.yaml follows.
 seed: 1
 reconstruction:
   model:

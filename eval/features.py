@@ -22,7 +22,7 @@ import splatdepth
 from splatdepth.evaluation.depth_metrics import linear_interpolation
 from splatdepth.evaluation.measure import median_milliseconds, peak_megabytes
 from splatdepth.formats.images import write_picture
-from splatdepth.formats.nerfstudio import write_transforms
+from splatdepth.formats.layouts.nerfstudio import write_transforms
 from splatdepth.networks.idesplat.network import IDESplat, IDESplatConfig
 from splatdepth.pipelines.models import choose_device, save_model
 from splatdepth.procedural.scenes import generate_scene

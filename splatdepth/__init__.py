@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from splatdepth.errors import InputError as InputError
     from splatdepth.formats.capture import load_views as load_views
-    from splatdepth.formats.ply import load_gaussians as load_gaussians
-    from splatdepth.formats.ply import save_gaussians as save_gaussians
+    from splatdepth.formats.scenes import load_gaussians as load_gaussians
+    from splatdepth.formats.scenes import save_gaussians as save_gaussians
     from splatdepth.geometry.cameras import Cameras as Cameras
     from splatdepth.geometry.gaussians import Gaussians as Gaussians
     from splatdepth.geometry.views import Views as Views
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from splatdepth.pipelines.models import load_model as load_model
     from splatdepth.pipelines.reconstruction import reconstruct as reconstruct
     from splatdepth.pipelines.scene import Scene as Scene
+    from splatdepth.refinement.budget import Refinement as Refinement
     from splatdepth.rendering.renderer import Frames as Frames
     from splatdepth.rendering.renderer import render as render
 
@@ -28,15 +29,16 @@ _HOMES = {
     "Frames": "rendering.renderer",
     "Gaussians": "geometry.gaussians",
     "InputError": "errors",
+    "Refinement": "refinement.budget",
     "Scene": "pipelines.scene",
     "Views": "geometry.views",
     "complete": "pipelines.completion",
-    "load_gaussians": "formats.ply",
+    "load_gaussians": "formats.scenes",
     "load_model": "pipelines.models",
     "load_views": "formats.capture",
     "reconstruct": "pipelines.reconstruction",
     "render": "rendering.renderer",
-    "save_gaussians": "formats.ply",
+    "save_gaussians": "formats.scenes",
 }
 __all__ = list(_HOMES)
 

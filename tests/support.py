@@ -14,7 +14,7 @@ import torch
 import yaml
 
 from splatdepth.formats.images import write_picture
-from splatdepth.formats.nerfstudio import write_transforms
+from splatdepth.formats.layouts.nerfstudio import write_transforms
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.rotations import quaternion_to_matrix

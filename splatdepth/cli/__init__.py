@@ -9,9 +9,11 @@ import tyro
 from splatdepth.cli import eval_depth, eval_views
 from splatdepth.cli.complete import complete
 from splatdepth.cli.demo import demo
+from splatdepth.cli.export import export
 from splatdepth.cli.reconstruct import reconstruct
 from splatdepth.cli.render import render
 from splatdepth.cli.train import train
+from splatdepth.cli.view import view
 from splatdepth.errors import InputError
 
 _DESCRIPTION = "A few photos in, a 3D Gaussian scene out. Also completes sparse depth."
@@ -19,7 +21,7 @@ _DESCRIPTION = "A few photos in, a 3D Gaussian scene out. Also completes sparse 
 
 def _commands() -> tyro.extras.SubcommandApp:
     commands, benchmarks = tyro.extras.SubcommandApp(), tyro.extras.SubcommandApp()
-    for command in (demo, reconstruct, render, complete, train):
+    for command in (demo, reconstruct, view, render, export, complete, train):
         commands.command(command)
     for of_views in (eval_views.re10k, eval_views.acid, eval_views.dtu, eval_views.captures):
         benchmarks.command(of_views)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from splatdepth.cli.options import Flattened, Refining, check_folder
 from splatdepth.errors import InputError
 
 
@@ -16,6 +17,7 @@ def complete(
     intrinsics: Path | None = None,
     point_cloud: bool = False,
     model: str = "completion",
+    refining: Flattened[Refining] = Refining(),
     device: str | None = None,
 ) -> None:
     """Fill in sparse or holed depth, guided by a photo.
@@ -42,8 +44,8 @@ def complete(
     jobs, single = files.find_inputs(image, depth, intrinsics), out.suffix.lower() in SUFFIXES
     if single and image.is_dir():
         raise InputError(f"{out} is one file, but the inputs are folders. Name a folder.")
-    if not single and out.suffix[1:2].isalpha() and not out.is_dir():
-        raise InputError(f"{out}: use a folder, or one of {', '.join(SUFFIXES)}")
+    check_folder(out, SUFFIXES)
+    refine = refining.settings()
     inputs = [path for job in jobs.values() for path in vars(job).values() if path]
     with staged_folder(out.parent if single else out, inputs) as stage:
         for name, job in tqdm(jobs.items(), desc="completing", unit="frame", delay=1):
@@ -55,7 +57,7 @@ def complete(
             photo, given, matrix = job.read()
             try:
                 result = completion.complete(
-                    photo, given, intrinsics=matrix, model=model, device=device
+                    photo, given, intrinsics=matrix, model=model, refine=refine, device=device
                 )
             except InputError as error:
                 raise InputError(f"{job.depth}: {error}") from error

@@ -12,6 +12,7 @@ def demo(*, out: Path = Path("outputs/demo")) -> None:
     import torch
 
     from splatdepth.formats.images import write_picture
+    from splatdepth.formats.videos import write_video
     from splatdepth.pipelines import outputs
     from splatdepth.pipelines.demo import demo_views, relative_error
     from splatdepth.pipelines.reconstruction import reconstruct
@@ -24,5 +25,6 @@ def demo(*, out: Path = Path("outputs/demo")) -> None:
         outputs.write_scene_folder(scene, stage)
         depths = [colour_depth(depth, like=truth) for depth in (scene.depth[0].cpu(), truth)]
         write_picture(torch.cat([views.images[0], *depths], 2), stage / "depth_and_truth.png")
-        outputs.write_fly_through(scene.gaussians, views.cameras, 60, stage / "fly_through.mp4")
+        flight = outputs.pictures(scene.gaussians, outputs.flight(views.cameras, 60))
+        write_video(flight, stage / "fly_through.mp4")
     print(f"wrote {len(scene.gaussians):,} Gaussians, depth pictures and a video to {out}")

@@ -12,7 +12,7 @@ from splatdepth.datasets.clips import Case, UnusableError
 from splatdepth.errors import InputError
 from splatdepth.formats.capture import Capture
 from splatdepth.formats.images import to_bytes
-from splatdepth.formats.nerfstudio import FILE_NAME
+from splatdepth.formats.layouts.nerfstudio import FILE_NAME
 from splatdepth.formats.settings import read_json
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.views import Views

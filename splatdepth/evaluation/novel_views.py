@@ -67,7 +67,9 @@ class Scorer:
     def _score(self, context: Views, target: Views, picture: Path) -> dict[str, float]:
         near, far = self.clips.bounds or (None, None)
         began = time.perf_counter()
-        scene = reconstruct(context, model=self.model, near=near, far=far, device=self.device)
+        scene = reconstruct(
+            context, model=self.model, near=near, far=far, check=False, device=self.device
+        )
         seconds = wait_for(self.device) - began
         cost = {"seconds": seconds, "peak_mb": peak_megabytes(self.device)}
         renders = render(

@@ -1,47 +1,45 @@
-"""Captures on disk: photos, and a file that gives their cameras."""
+"""Captures on disk: photos or a video, and usually a file that gives their cameras."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import torch
-from tqdm import tqdm
-
 from splatdepth.errors import InputError
-from splatdepth.formats.images import fit_photo, read_photo
-from splatdepth.formats.nerfstudio import FILE_NAME, Frame, read_transforms
-from splatdepth.geometry.cameras import Cameras, Selection, same_shape, selected_indices
-from splatdepth.geometry.resampling import undistort
+from splatdepth.formats.frame_reading import commonest_size, read_views
+from splatdepth.formats.frames import MAX_FRAMES, Frame
+from splatdepth.formats.layouts import unposed
+from splatdepth.formats.layouts.recognition import find_cameras, read_frames
+from splatdepth.formats.videos import VIDEO_SUFFIXES
+from splatdepth.geometry.cameras import Cameras, Selection, selected_indices
+from splatdepth.geometry.overlap import spread_out
 from splatdepth.geometry.views import Views
 
-MAX_PIXELS = 500_000_000
-"""Over all the photos that are loaded at once. They take 12 bytes each."""
+MEGAPIXELS = 500
+"""Over all the photos that are loaded at once. A pixel takes 12 bytes, or 16 with depth."""
+
+_log = logging.getLogger(__name__)
 
 
-def _stack(cameras: list[Cameras], source: Path) -> Cameras:
-    if len(sizes := {f"{camera.width} x {camera.height}" for camera in cameras}) > 1:
-        raise InputError(
-            f"{source}: the photos have different sizes ({', '.join(sorted(sizes))}). "
-            "Select views of one size."
-        )
-    return Cameras.concatenate(cameras)
-
-
-def _fit_to_photo(frame: Frame) -> tuple[Cameras, bool]:
-    """The camera at the size of its photo, and whether it describes the photo turned upright."""
-    stated = frame.camera.height, frame.camera.width
-    (height, width), upright = fit_photo(frame.photo, stated)
-    if not same_shape((height, width), stated):
-        raise InputError(
-            f"{frame.photo} is {width} x {height}, but its camera is for {stated[1]} x {stated[0]}"
-        )
-    return frame.camera.resized(height, width), upright
+def _selected(path: Path, found: list[Frame | Path], selection: Selection | None) -> list[Frame]:
+    """Photos that could not be posed drop out, unless they were asked for."""
+    chosen = selected_indices(slice(None) if selection is None else selection, len(found))
+    if lost := [f"{i} ({x.name})" for i in chosen if isinstance(x := found[i], Path)]:
+        message = f"{path}: {len(lost)} view(s) could not be posed: {', '.join(lost[:8])}"
+        if selection is not None:
+            raise InputError(message)
+        _log.warning("%s. They are left out.", message)
+    frames = [(i, x) for i in chosen if isinstance(x := found[i], Frame)]
+    if not frames:
+        raise InputError(f"{path}: no frames were selected")
+    names = [f"{path}: frame {index}" for index, _ in frames]
+    Cameras.concatenate([frame.camera for _, frame in frames]).check(names)
+    return [frame for _, frame in frames]
 
 
 @dataclass(frozen=True)
 class Capture:
-    """A capture whose photos have not been read yet."""
+    """A capture whose photos have not been loaded yet."""
 
     path: Path
     frames: list[Frame]
@@ -50,45 +48,47 @@ class Capture:
 
     @classmethod
     def open(cls, path: str | Path, selection: Selection | None = None) -> Self:
-        path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
-        frames = read_transforms(path)
-        files = (path, *(file for frame in frames for file in (frame.photo, *frame.companions)))
-        chosen = selected_indices(slice(None) if selection is None else selection, len(frames))
-        if not chosen:
-            raise InputError(f"{path}: no frames were selected")
-        Cameras.concatenate([frames[index].camera for index in chosen]).check(
-            [f"{path}: frame {index}" for index in chosen]
-        )
-        return cls(path, [frames[index] for index in chosen], files)
+        path = Path(path)
+        source = None if path.suffix.lower() in VIDEO_SUFFIXES else find_cameras(path)
+        found = [*read_frames(source)] if source else unposed.pose(path, unposed.find_footage(path))
+        path = source or path
+        if len(found) > MAX_FRAMES:
+            raise InputError(f"{path} has {len(found)} frames, more than the limit of {MAX_FRAMES}")
+        files = [file for x in found for file in (x.files if isinstance(x, Frame) else [x])]
+        return cls(path, _selected(path, found, selection), tuple(dict.fromkeys([path, *files])))
+
+    def thinned(self, most: int | None) -> Self:
+        """At most so many frames, chosen to be well spread, in their old order."""
+        if most is None or len(self.frames) <= most:
+            return self
+        if most < 1:
+            raise InputError(f"{self.path}: no frames were selected")
+        _log.info("using %d well-spread views of %d", most, len(self.frames))
+        cameras = Cameras.concatenate([frame.camera for frame in self.frames])
+        return replace(self, frames=[self.frames[i] for i in sorted(spread_out(cameras, most))])
 
     def cameras(self) -> Cameras:
-        """At the size that the file states. The photos need not exist."""
-        return _stack([frame.camera for frame in self.frames], self.path)
+        """At the size that the capture states. The photos need not exist."""
+        size = commonest_size(self.frames)
+        return Cameras.concatenate([frame.camera.cropped_to(*size) for frame in self.frames])
 
-    def views(self) -> Views:
-        fits = [_fit_to_photo(frame) for frame in self.frames]
-        cameras = _stack([camera for camera, _ in fits], self.path)
-        if (pixels := len(cameras) * cameras.height * cameras.width) > MAX_PIXELS:
-            raise InputError(
-                f"{self.path}: {pixels / 1e6:.0f} megapixels of photos are more than the limit of "
-                f"{MAX_PIXELS / 1e6:.0f}. Select fewer views."
-            )
-        images = torch.empty(len(cameras), 3, cameras.height, cameras.width)
-
-        def read(index: int) -> None:
-            frame, (camera, upright) = self.frames[index], fits[index]
-            images[index] = undistort(
-                read_photo(frame.photo, upright=upright), camera, frame.distortion
-            )
-
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            list(tqdm(pool.map(read, range(len(cameras))), "reading", len(cameras), delay=2))
-        return Views(images, cameras, tuple(file.absolute() for file in self.files))
+    def views(self, megapixels: float = MEGAPIXELS) -> Views:
+        if not megapixels > 0:
+            raise InputError(f"megapixels must be positive, not {megapixels}")
+        views = read_views(self.frames, megapixels * 1e6)
+        return replace(views, sources=tuple(file.absolute() for file in self.files))
 
 
-def load_views(path: str | Path, *, select: Selection | None = None) -> Views:
-    """Read a nerfstudio capture: a transforms.json, or the folder that holds one.
+def load_views(
+    path: str | Path,
+    *,
+    select: Selection | None = None,
+    most: int | None = None,
+    megapixels: float = MEGAPIXELS,
+) -> Views:
+    """Read a capture in any known layout, or pose a folder of photos or a video.
 
-    `select` reads only some frames. Lens distortion is removed.
+    `select` reads only some frames, and `most` only so many well-spread ones. The photos are
+    undistorted, brought to one size, and shrunk if they come to more than `megapixels` in all.
     """
-    return Capture.open(path, select).views()
+    return Capture.open(path, select).thinned(most).views(megapixels)

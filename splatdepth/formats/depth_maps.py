@@ -9,6 +9,7 @@ from PIL import Image
 
 from splatdepth.errors import InputError
 from splatdepth.formats.images import open_image
+from splatdepth.formats.settings import read_text
 
 SUFFIXES = (".png", ".tif", ".tiff", ".npy", ".pfm")
 MAX_PIXELS = 64_000_000
@@ -68,6 +69,6 @@ def write_depth(depth: Float[np.ndarray, "height width"], path: Path) -> None:
 def read_intrinsics(path: Path) -> Float[np.ndarray, "3 3"]:
     """The nine entries of the camera matrix, by rows, with spaces or commas between them."""
     try:
-        return np.array(path.read_text("utf-8-sig").replace(",", " ").split(), float).reshape(3, 3)
-    except (OSError, ValueError) as error:
+        return np.array(read_text(path).replace(",", " ").split(), float).reshape(3, 3)
+    except ValueError as error:
         raise InputError(f"{path} does not hold a 3 x 3 camera matrix: {error}") from error

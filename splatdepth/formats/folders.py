@@ -1,23 +1,68 @@
-"""Files in different folders that belong together because they share a name."""
+"""Finding files in folders as people keep them."""
 
+import re
 from collections.abc import Collection
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
 
 from splatdepth.errors import InputError
 
-PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
+PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif")
+
+
+def counting_order(name: str) -> list[str]:
+    """A sort key under which 2.jpg comes before 10.jpg."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Hidden files and other kinds of file are passed over."""
+    paths = sorted(folder.glob("[!.]*"), key=lambda path: counting_order(path.name))
+    return [path for path in paths if path.suffix.lower() in suffixes and path.is_file()]
+
+
+def copies_of(folder: Path) -> list[Path]:
+    """A folder and its downscaled copies, such as images_4, largest first."""
+    pattern = re.compile(rf"{re.escape(folder.name)}(_\d+)?", re.IGNORECASE)
+    found = [path for path in folder.parent.glob("*/") if pattern.fullmatch(path.name)]
+    return sorted(found, key=lambda path: counting_order(path.name))
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """Those in the folder, or else in the largest of its downscaled copies."""
+    listings = (files_in(copy, PHOTO_SUFFIXES) for copy in (folder, *copies_of(folder)))
+    return next(filter(None, listings), [])
+
+
+@lru_cache(maxsize=16)
+def _by_loose_name(folder: Path, _modified: int) -> dict[str, Path]:
+    photos = files_in(folder, PHOTO_SUFFIXES)
+    return {name.lower(): path for path in photos for name in (path.stem, path.name)}
+
+
+def find_photo(root: Path, name: str) -> Path:
+    """The photo that a capture names, or else one that differs in case, kind or scale."""
+    path = root / name.replace("\\", "/")
+    if path.is_file():
+        return path
+    folders = [path.parent, *copies_of(path.parent)]
+    if PureWindowsPath(name).anchor:  # from another machine, so only its last parts can hold
+        folders += [*copies_of(root / path.parent.name), root]
+    for folder in folders:
+        photos = _by_loose_name(folder, folder.stat().st_mtime_ns) if folder.is_dir() else {}
+        if found := photos.get(path.name.lower()) or photos.get(path.stem.lower()):
+            return found
+    return path
 
 
 def files_by_name(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
-    """Hidden files and other kinds of file are passed over."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file():
-            if path.stem in files:
-                raise InputError(f"{files[path.stem]} and {path.name} share a name. Keep one.")
-            files[path.stem] = path
+    for path in sorted(files_in(folder, suffixes)):
+        if path.stem in files:
+            raise InputError(f"{files[path.stem]} and {path.name} share a name. Keep one.")
+        files[path.stem] = path
     if not files:
         raise InputError(f"{folder} has no {', '.join(suffixes)} files")
     return files

@@ -11,9 +11,10 @@ from plyfile import PlyData, PlyElement, PlyParseError
 from torch import Tensor
 
 from splatdepth.errors import InputError
-from splatdepth.formats.atomic import staged_file
+from splatdepth.formats.compact_splats import read_compressed
 from splatdepth.geometry.gaussians import Gaussians
 
+MAX_GAUSSIANS = 100_000_000
 _POSITION = ["x", "y", "z"]
 
 
@@ -21,10 +22,8 @@ def _numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix}_{index}" for index in range(count)]
 
 
-def save_gaussians(gaussians: Gaussians, path: str | Path) -> None:
+def write_ply(gaussians: Gaussians, path: Path) -> None:
     """Write a binary .ply. Positions are doubles only if the Gaussians' own are."""
-    if Path(path).suffix.lower() != ".ply":
-        raise InputError(f"{path}: scenes are saved as .ply files")
     rest = rearrange(gaussians.harmonics[:, 1:], "n coefficient rgb -> n (rgb coefficient)")
     names = ["nx", "ny", "nz", *_numbered("f_dc", 3), *_numbered("f_rest", rest.shape[1])]
     names += ["opacity", *_numbered("scale", 3), *_numbered("rot", 4)]
@@ -43,18 +42,25 @@ def save_gaussians(gaussians: Gaussians, path: str | Path) -> None:
     values = torch.cat(columns, 1).float().numpy(force=True)
     records = np.hstack([np.ascontiguousarray(x).view(np.uint8) for x in (means, values)])
     layout = [(name, means.dtype) for name in _POSITION] + [(name, values.dtype) for name in names]
-    with staged_file(Path(path)) as staged:
-        PlyData([PlyElement.describe(records.view(layout)[:, 0], "vertex")]).write(str(staged))
+    PlyData([PlyElement.describe(records.view(layout)[:, 0], "vertex")]).write(str(path))
 
 
-def load_gaussians(path: str | Path) -> Gaussians:
-    """Read a 3DGS .ply with harmonics of degree 0 to 3."""
+def check_count(count: int, path: Path) -> None:
+    if count > MAX_GAUSSIANS:
+        raise InputError(
+            f"{path} has {count:,} Gaussians, more than the limit of {MAX_GAUSSIANS:,}"
+        )
+
+
+def read_ply(path: Path) -> Gaussians:
     try:
-        vertex = PlyData.read(str(path))["vertex"].data
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    except (PlyParseError, KeyError, ValueError, MemoryError) as error:
+        ply = PlyData.read(str(path))  # binary data is mapped, not read
+        vertex = ply["vertex"].data
+        if "chunk" in ply and len(vertex) <= MAX_GAUSSIANS:
+            return read_compressed(ply)
+    except (PlyParseError, LookupError, ValueError, RuntimeError, MemoryError) as error:
         raise InputError(f"{path} is not a whole .ply file of Gaussians ({error})") from error
+    check_count(len(vertex), path)
 
     def read(names: list[str], dtype: type = np.float32) -> Tensor:
         if missing := [name for name in names if name not in vertex.dtype.names]:

@@ -1,4 +1,4 @@
-"""Plain data, from YAML or JSON, as checked dataclasses."""
+"""Text files, and plain data from YAML or JSON as checked dataclasses."""
 
 import json
 from pathlib import Path
@@ -13,15 +13,23 @@ Settings = TypeVar("Settings")
 _RULES = dacite.Config(strict=True, cast=[tuple, float, Path])
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
+    """UTF-8 or UTF-16, with or without the byte order mark that Windows adds."""
     try:
-        document = json.loads(path.read_bytes())
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def read_json(path: Path, kind: type = dict) -> Any:
+    text = read_text(path)
+    try:
+        document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(document, dict):
-        raise InputError(f"{path} must hold a JSON object")
+    if not isinstance(document, kind):
+        raise InputError(f"{path} must hold a JSON {'object' if kind is dict else 'list'}")
     return document
 
 

@@ -13,6 +13,7 @@ from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import fill, local_maximum
 from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.geometry.overlap import spread_out
 from splatdepth.geometry.unprojection import constant_harmonics, pixel_width, unproject
 
 CELLS = 28  # along the side of a square photo
@@ -20,15 +21,15 @@ MARGIN = 10  # cells beyond each edge
 SETBACK = 0.93  # the layer's inverse depth, as a share of the farthest surface's nearby
 SPREAD = 0.65  # a Gaussian's deviation, in cells
 OPACITY = 0.95
+MOST_VIEWS = 6  # that get a layer. Each layer is tested against every view.
 _RETREATS = (1, 0.9, 0.78, 0.64, 0.5, 0.35, 0.2, 0.1, 0.03)
 
 
 def _retreat(
-    inverse_depth: Float[Tensor, "view 1 h w"], surface: Float[Tensor, "view 1 _ _"], grid: Cameras
+    inverse_depth: Float[Tensor, "view 1 h w"], surface: Float[Tensor, "all 1 _ _"], rig: Rig
 ) -> Float[Tensor, "view 1 h w"]:
     """Move each cell back along its ray until it hides nothing that another view has seen."""
-    views = torch.arange(len(grid), device=surface.device)
-    rig = Rig(grid, (views[:, None] + views[1:]) % len(grid))
+    grid = rig.cameras
     limit = F.pad(surface, (MARGIN,) * 4, value=1e30)
     tries = inverse_depth[:, 0, :, :, None] * inverse_depth.new_tensor(_RETREATS)
     xy, ratio = rig.project(tries)
@@ -61,8 +62,14 @@ def backdrop(
     grid = cameras.resized(*size).padded(*margins)
     known = F.pad(F.avg_pool2d(weight, 2) * 4, margins)
     colour = fill(F.pad(colour, margins), known)
-    layer = _retreat(SETBACK * F.pad(surface, margins, mode="replicate"), surface, grid)
-    one = torch.ones_like(layer)
+    layer = SETBACK * F.pad(surface, margins, mode="replicate")
+    views = torch.arange(len(grid), device=surface.device)
+    others = (views[:, None] + views[1:]) % len(grid)
+    chosen = sorted(spread_out(cameras, MOST_VIEWS)) if len(grid) > MOST_VIEWS else range(len(grid))
+    layer = torch.cat(
+        [_retreat(layer[[i]], surface, Rig(grid[i], others[[i]], grid)) for i in chosen]
+    )
+    grid, colour, one = grid[chosen], colour[list(chosen)], torch.ones_like(layer)
     return unproject(
         grid,
         grid.rays() / layer,

@@ -29,6 +29,13 @@ def same_shape(a: Sequence[int], b: Sequence[int]) -> bool:
     return abs(a[0] * b[1] - a[1] * b[0]) < max(*a, *b)
 
 
+def swap_opengl_and_opencv(
+    camera_to_world: Float[Tensor, "*pose row 4"],
+) -> Float[Tensor, "*pose row 4"]:
+    """OpenGL's camera has y up and z backward, where OpenCV's has y down and z forward."""
+    return camera_to_world * camera_to_world.new_tensor([1, -1, -1, 1])
+
+
 def pixel_rays(
     intrinsics: Float[Tensor, "view 3 3"],
     height: int,
@@ -106,6 +113,21 @@ class Cameras:
             max(round(side * scale), 4) * multiple for side in (self.height, self.width)
         )
         return height, width
+
+    def size_covering(self, height: int, width: int) -> tuple[int, int]:
+        """The least size of these pictures' shape from which one of this size can be cut."""
+        if same_shape((self.height, self.width), (height, width)):
+            return height, width
+        scale = max(height / self.height, width / self.width)
+        return round(self.height * scale), round(self.width * scale)
+
+    def cropped_to(self, height: int, width: int) -> Self:
+        """The cameras of the largest centred parts with this shape, at this size."""
+        rows, columns = self.size_covering(height, width)
+        left, top = (width - columns) // 2, (height - rows) // 2
+        return self.resized(rows, columns).padded(
+            left, width - columns - left, top, height - rows - top
+        )
 
     def padded(self, left: int, right: int, top: int, bottom: int) -> Self:
         """The cameras of the same pictures, with pixels added around them."""

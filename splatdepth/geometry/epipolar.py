@@ -26,9 +26,12 @@ class Rig:
 
     cameras: Cameras
     neighbours: Int64[Tensor, "view neighbour"]
+    others: Cameras | None = None
+    """The cameras that `neighbours` counts among, if they are not the views' own."""
 
     def resized(self, height: int, width: int) -> Self:
-        return type(self)(self.cameras.resized(height, width), self.neighbours)
+        others = self.others and self.others.resized(height, width)
+        return type(self)(self.cameras.resized(height, width), self.neighbours, others)
 
     @cached_property
     def rays(self) -> Float[Tensor, "view 3 height width"]:
@@ -37,14 +40,15 @@ class Rig:
     @cached_property
     def baselines(self) -> Float[Tensor, "view neighbour 3"]:
         """The neighbours' positions in each view's own frame."""
-        positions = self.cameras.positions
-        return ((positions[self.neighbours] - positions[:, None]) @ self.cameras.rotations).float()
+        theirs = (self.others or self.cameras).positions[self.neighbours]
+        return ((theirs - self.cameras.positions[:, None]) @ self.cameras.rotations).float()
 
     @cached_property
     def _lines(self) -> tuple[Tensor, Tensor]:
         """A pixel lands at `far + inverse depth * epipole`, in homogeneous pixel coordinates."""
-        rotations, intrinsics = self.cameras.rotations, self.cameras.intrinsics[self.neighbours]
-        to_pixels = (intrinsics @ rotations[self.neighbours].mT @ rotations[:, None]).float()
+        others = self.others or self.cameras
+        from_world = (others.intrinsics @ others.rotations.mT)[self.neighbours]
+        to_pixels = (from_world @ self.cameras.rotations[:, None]).float()
         far = einsum(to_pixels, self.rays, "v n i j, v j h w -> i v h w n").contiguous()
         epipole = -einsum(to_pixels, self.baselines, "v n i j, v n j -> i v n")
         return far[..., None], epipole[:, :, None, None, :, None]
@@ -64,6 +68,18 @@ class Rig:
         ratio = point[2].clamp_(min=0)
         return point[:2].div_(ratio), ratio
 
+    def follow(
+        self, inverse_depth: Float[Tensor, "view 1 height width"]
+    ) -> tuple[
+        Float[Tensor, "2 view height width neighbour"],
+        Float[Tensor, "view neighbour 1 height width"],
+    ]:
+        """`project` for one depth a pixel, and differentiable with respect to it."""
+        far, epipole = self._lines
+        point = torch.addcmul(far[..., 0], epipole[..., 0], inverse_depth[:, 0, :, :, None])
+        ratio = point[2].clamp(min=1e-3)
+        return point[:2] / ratio, ratio.permute(0, 3, 1, 2)[:, :, None]
+
     def contains(self, xy: Float[Tensor, "2 *point"]) -> Bool[Tensor, "*point"]:
         x, y = xy
         return (x >= 0) & (x <= self.cameras.width) & (y >= 0) & (y <= self.cameras.height)
@@ -74,9 +90,16 @@ class Rig:
         xy: Float[Tensor, "2 view height width neighbour"],
     ) -> Float[Tensor, "view neighbour channel height width"]:
         """Read the neighbours' maps at pixel positions."""
+        return self.sample(maps[self.neighbours.flatten()], xy)
+
+    def sample(
+        self,
+        maps: Float[Tensor, "pair channel map_height map_width"],
+        xy: Float[Tensor, "2 view height width neighbour"],
+    ) -> Float[Tensor, "view neighbour channel height width"]:
+        """`look_up`, for maps that are already listed by view and neighbour."""
         scale = xy.new_tensor([2 / self.cameras.width, 2 / self.cameras.height])
         grid = rearrange(xy, "xy v h w n -> (v n) h w xy").nan_to_num(0, 0, 0) * scale - 1
-        maps = maps[self.neighbours.flatten()]
         values = F.grid_sample(maps, grid, padding_mode="border", align_corners=False)
         return values.unflatten(0, self.neighbours.shape)
 

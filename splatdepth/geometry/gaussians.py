@@ -35,7 +35,8 @@ class Gaussians:
         return len(self.means)
 
     def __getitem__(self, selection: slice | Bool[Tensor, " gaussian"]) -> Self:
-        return self._map(lambda values: values[selection])
+        rows = selection if isinstance(selection, slice) else selection.nonzero()[:, 0]
+        return self._map(lambda values: values[rows])
 
     def to(self, device: torch.device | str) -> Self:
         return self._map(lambda values: values.to(device))

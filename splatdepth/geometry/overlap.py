@@ -1,12 +1,11 @@
-"""What the cameras alone say about which views to match, and over which depths."""
+"""What the cameras alone say about which views to use, and over which depths."""
 
 import math
 
 import torch
-from jaxtyping import Float, Int64
+from jaxtyping import Float
 from torch import Tensor
 
-from splatdepth.errors import InputError
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.epipolar import Rig
 
@@ -14,23 +13,18 @@ NEAREST_DEPTH, FARTHEST_DEPTH = 0.4, 1e4  # in baselines
 MIN_OVERLAP = 0.15  # of the overlap at the best depth
 
 
-def choose_neighbours(cameras: Cameras, most: int) -> Int64[Tensor, "view neighbour"]:
-    """Each view's nearest views that stand elsewhere, preferring those that look the same way."""
-    positions, forward = cameras.positions.cpu().double(), cameras.rotations[:, :, 2].cpu().double()
-    distance = (positions[:, None] - positions).norm(dim=-1)
-    # Poses are usually stored in float32, so "the same" allows for its rounding near the origin.
-    rounding = min(1e-6 * positions.abs().max().item(), 1e-4 * max(1, distance.max().item()))
-    apart = distance > max(rounding, 1e-4 * distance.max().item())
-    count = min(most, int(apart.sum(1).min()))
-    if count == 0:
-        raise InputError(
-            "the views have the same position, so depth cannot be triangulated. "
-            "Choose views taken from different places."
-        )
-    cost = distance / distance.max() * (1 + 4 * (1 - forward @ forward.T)) ** 2
-    # Rounded, so that evenly spaced cameras tie in the same way in every world frame.
-    cost = cost.log().round(decimals=3).masked_fill(~apart, math.inf)
-    return cost.argsort(dim=1, stable=True)[:, :count].to(cameras.positions.device)
+def spread_out(cameras: Cameras, count: int) -> list[int]:
+    """So many views, each as far in place and direction as can be from those before it."""
+    positions = cameras.positions.cpu().double()
+    positions = positions - positions.mean(0)
+    size = positions.norm(dim=1).median().clamp(min=1e-30)
+    places = torch.cat([positions / size, cameras.rotations[:, :, 2].cpu()], 1)
+    chosen, distance = [0], torch.full((len(places),), math.inf)
+    while len(chosen) < min(count, len(places)):
+        distance = distance.minimum((places - places[chosen[-1]]).norm(dim=1))
+        distance[chosen[-1]] = -1
+        chosen.append(int(distance.argmax()))
+    return chosen
 
 
 def overlap_bounds(rig: Rig) -> tuple[Float[Tensor, "view 2"], Float[Tensor, " view"]]:

@@ -1,16 +1,31 @@
 """Photos with their cameras."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
 from splatdepth.errors import InputError
-from splatdepth.geometry.cameras import Cameras, Selection, selected_indices
+from splatdepth.geometry.cameras import Cameras, Selection, selected_indices, swap_opengl_and_opencv
+from splatdepth.geometry.resampling import resize_depth, resize_photos
+
+Array = np.ndarray | Tensor
+
+
+def _stacked(values: Array | Sequence[Array]) -> Tensor:
+    try:
+        return torch.stack(
+            [x if isinstance(x, Tensor) else torch.tensor(np.array(x)) for x in values]
+        )
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"the arrays must hold numbers, in one shape for all views: {error}"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -21,23 +36,79 @@ class Views:
     cameras: Cameras
     sources: tuple[Path, ...] = ()
     """The files of the capture that these came from. Saving never overwrites them."""
+    depth: Float[Tensor, "view height width"] | None = None
+    """Measured z-depth, from a sensor or from triangulated points. 0 where there is none."""
 
     def __post_init__(self) -> None:
         expected = (len(self.cameras), 3, self.cameras.height, self.cameras.width)
         if self.images.shape != expected:
             raise InputError(f"the cameras need images of {expected}, not {(*self.images.shape,)}")
+        if self.depth is not None and self.depth.shape != self.images[:, 0].shape:
+            raise InputError(
+                f"depth must be {(*self.images[:, 0].shape,)}, not {(*self.depth.shape,)}"
+            )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        images: Array | Sequence[Array],
+        poses: Array | Sequence[Array],
+        intrinsics: Array | Sequence[Array],
+        *,
+        axes: Literal["opencv", "opengl"],
+        direction: Literal["camera_to_world", "world_to_camera"],
+        depth: Array | Sequence[Array] | None = None,
+    ) -> Self:
+        """Views from NumPy arrays or tensors, whose convention must be named.
+
+        Images are RGB with channels first or last, as uint8 or floats in [0, 1]. Poses are 4 x 4
+        or 3 x 4. Intrinsics are one 3 x 3 matrix in pixels, or one for each view.
+        """
+        if axes not in ("opencv", "opengl") or direction not in (
+            "camera_to_world",
+            "world_to_camera",
+        ):
+            raise InputError(
+                "axes is opencv or opengl, and direction camera_to_world or world_to_camera"
+            )
+        photos, given, matrices = map(_stacked, (images, poses, intrinsics))
+        if (
+            photos.ndim != 4
+            or given.shape[1:] not in ((3, 4), (4, 4))
+            or given[:, 3:, :3].abs().sum() > 1e-6
+        ):
+            raise InputError(
+                "images must be [view, height, width, 3], and poses [view, 4, 4] by rows, "
+                f"not {list(photos.shape)} and {list(given.shape)}"
+            )
+        if matrices.shape not in ((3, 3), (len(given), 3, 3)):
+            raise InputError(
+                f"intrinsics must be [3, 3] or [view, 3, 3], not {list(matrices.shape)}"
+            )
+        photos = photos.permute(0, 3, 1, 2) if photos.shape[3] == 3 else photos
+        photos = photos / 255 if photos.dtype == torch.uint8 else photos.float()
+        square = torch.eye(4, dtype=torch.float64, device=given.device).repeat(len(given), 1, 1)
+        square[:, :3] = given[:, :3]
+        square = torch.linalg.inv_ex(square).inverse if direction == "world_to_camera" else square
+        square = swap_opengl_and_opencv(square) if axes == "opengl" else square
+        cameras = Cameras(
+            square, matrices.double().expand(len(given), 3, 3).clone(), *photos.shape[2:]
+        )
+        cameras.check()
+        measured = None if depth is None else _stacked(depth).float().nan_to_num(0, 0, 0)
+        return cls(photos.contiguous(), cameras.to(photos.device), depth=measured)
 
     def __len__(self) -> int:
         return len(self.cameras)
 
     def __getitem__(self, selection: Selection) -> Self:
         indices = selected_indices(selection, len(self))
-        return replace(self, images=self.images[indices], cameras=self.cameras[indices])
+        return self._map(lambda maps: maps[indices], self.cameras[indices])
 
     __iter__ = None  # as for Cameras
 
     def to(self, device: torch.device | str) -> Self:
-        return replace(self, images=self.images.to(device), cameras=self.cameras.to(device))
+        return self._map(lambda maps: maps.to(device), self.cameras.to(device))
 
     def mirrored(self) -> Self:
         """The same views of the mirror-image world."""
@@ -45,12 +116,16 @@ class Views:
         intrinsics = self.cameras.intrinsics.clone()
         intrinsics[:, 0, 2] = self.cameras.width - intrinsics[:, 0, 2]
         poses = flip[:, None] * self.cameras.camera_to_world * flip
-        return type(self)(
-            self.images.flip(3), replace(self.cameras, camera_to_world=poses, intrinsics=intrinsics)
-        )
+        cameras = replace(self.cameras, camera_to_world=poses, intrinsics=intrinsics)
+        return self._map(lambda maps: maps.flip(-1), cameras)
 
     def resized(self, height: int, width: int) -> Self:
-        if (height, width) == self.images.shape[2:]:
+        if (size := (height, width)) == self.images.shape[2:]:
             return self
-        images = F.interpolate(self.images, (height, width), mode="bicubic", antialias=True)
-        return replace(self, images=images.clamp(0, 1), cameras=self.cameras.resized(height, width))
+        depth = None if self.depth is None else resize_depth(self.depth[:, None], size)[:, 0]
+        images, cameras = resize_photos(self.images, size), self.cameras.resized(*size)
+        return replace(self, images=images, cameras=cameras, depth=depth)
+
+    def _map(self, function: Callable[[Tensor], Tensor], cameras: Cameras) -> Self:
+        depth = None if self.depth is None else function(self.depth)
+        return replace(self, images=function(self.images), cameras=cameras, depth=depth)

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
+from splatdepth.geometry.resampling import resize_depth
 from splatdepth.networks.belief_propagation import PropagationConfig
 from splatdepth.networks.boosting import BoostingUnit, EpipolarAttention, EpipolarSamples
 from splatdepth.networks.candidates import sweep_candidates, window_candidates
@@ -53,6 +54,7 @@ class Round(nn.Module):
         rig: Rig,
         bounds: Float[Tensor, "view 2"],
         coarser: DepthEstimate | None,
+        measured: Float[Tensor, "view 1 height width_"] | None,
     ) -> DepthEstimate:
         stride, rig = images.shape[2] // features.shape[2], rig.resized(*features.shape[2:])
         if coarser is None:
@@ -61,4 +63,6 @@ class Round(nn.Module):
             candidates = window_candidates(coarser.inverse_depth.detach(), self.window, rig, stride)
         samples = EpipolarSamples.from_candidates(candidates, rig)
         images = F.avg_pool2d(images, stride) if stride > 1 else images
-        return self.field(self.boosting(features, samples), samples, coarser, images, rig, stride)
+        measured = None if measured is None else resize_depth(measured, features.shape[2:])
+        matching = self.boosting(features, samples)
+        return self.field(matching, samples, coarser, images, measured, rig, stride)

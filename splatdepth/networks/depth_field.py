@@ -33,6 +33,8 @@ from splatdepth.networks.layers import (
 )
 from splatdepth.networks.match_cues import find_peak, surroundings, weigh_matches
 
+MEASURED_PRECISION = 2.0  # where a sure match has about 1
+
 
 @dataclass(frozen=True)
 class DepthEstimate:
@@ -48,11 +50,20 @@ class DepthEstimate:
     log_probability: Float[Tensor, "view h w candidate"]
 
 
+def _measurement(
+    depth: Float[Tensor, "view 1 h w"], matched: Tensor, step: Tensor, trust: Tensor
+) -> Float[Tensor, "view h w 2"]:
+    """A data term that gives way to a trusted match. Sensors have outliers, and poses errors."""
+    inverse_depth = 1 / depth.where(depth > 0, torch.inf)
+    conflict = (trust * (inverse_depth - matched) / step).square()
+    return data_term(inverse_depth, (depth > 0) * MEASURED_PRECISION / (1 + conflict / 2))
+
+
 class DepthField(nn.Module):
     """Weighs the matching against its alternatives, and lays out the field that joins them.
 
-    The data terms are the matching's peak, the last round's answer and, with `fills`, what the
-    trusted pixels around say.
+    The data terms are the matching's peak, the last round's answer, any measured depth and, with
+    `fills`, what the trusted pixels around say.
     """
 
     def __init__(
@@ -82,6 +93,7 @@ class DepthField(nn.Module):
         samples: EpipolarSamples,
         coarser: DepthEstimate | None,
         images: Float[Tensor, "view 3 h w"],
+        measured: Float[Tensor, "view 1 h w"] | None,
         rig: Rig,
         stride: int,
     ) -> DepthEstimate:
@@ -110,6 +122,8 @@ class DepthField(nn.Module):
         sure = (trust.square() + 2e-3).log() - (peak.variance.detach() + 0.5).log()
         precision = positive(torch.cat([logits[:, 1:2] + sure, logits[:, 2:] - 4], 1))
         evidence = data_term(torch.cat([peak.mean, *others], 1), precision)
+        if measured is not None:
+            evidence += _measurement(measured, mean, step, trust)
         prior = EdgePrior(colour_contrast(images), per_pixel(step) / 8, per_pixel(slope))
         beliefs = self.propagation(features, evidence, prior)
         inverse_depth = beliefs.mean.maximum(least)

@@ -8,12 +8,12 @@ from einops import einsum
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from splatdepth.geometry.depth_maps import DepthMaps
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import blur, surface_slope
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.unprojection import linear_harmonics, pixel_width, surface_discs, unproject
 from splatdepth.networks.agreement import cross_view_agreement
-from splatdepth.networks.depth_field import DepthEstimate
 from splatdepth.networks.focused import GaussianFocusedModule
 from splatdepth.networks.layers import convolution, rectified, rectify, squash, stack_cues, upsample
 
@@ -61,14 +61,14 @@ class GaussianHead(nn.Module):
     def forward(
         self,
         images: Float[Tensor, "view 3 h w"],
-        estimates: list[DepthEstimate],
+        maps: DepthMaps,
         rig: Rig,
         *,
         moves_depth: bool = False,
     ) -> Gaussians:
         """`moves_depth` lets gradients reach the depth, for training without true depth."""
-        inverse_depth = estimates[-1].inverse_depth.detach()
-        confidence = estimates[-1].confidence_logit.detach().sigmoid()
+        inverse_depth = maps.inverse_depth.detach()
+        confidence = maps.confidence_logit.detach().sigmoid()
         step = rig.pixel_step(inverse_depth)
         agreement = cross_view_agreement(
             inverse_depth, step, torch.cat([confidence, images], 1), rig
@@ -89,12 +89,12 @@ class GaussianHead(nn.Module):
             4 * images.mean(1, keepdim=True) - 2,
         )
         fine = self.stem(cues)
-        tokens = self.to_tokens(fine) + self.from_depth(estimates[0].features.detach())
+        tokens = self.to_tokens(fine) + self.from_depth(maps.context.detach())
         context = upsample(self.from_tokens(self.focused(tokens)), fine.shape[2:], 4)
         outputs = self.head(rectify(fine + context)).contiguous()
         opacity, scales, nudge, tint, sharpen, change = outputs.split(_OUTPUTS, 1)
 
-        placed = estimates[-1].inverse_depth if moves_depth else inverse_depth
+        placed = maps.inverse_depth if moves_depth else inverse_depth
         depth = 1 / torch.addcmul(placed, nudge, step).maximum(inverse_depth / 2)
         wxyz, stretch = surface_discs(inverse_depth, rig.cameras)
         shape = torch.cat([stretch, torch.ones_like(stretch), torch.full_like(stretch, 0.5)], 1)

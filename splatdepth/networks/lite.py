@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from jaxtyping import Float
 from torch import Tensor, nn
-from tqdm import tqdm
 
+from splatdepth.geometry.depth_maps import DepthMaps
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.networks.cascade import Round, RoundConfig
 from splatdepth.networks.depth_field import DepthEstimate
@@ -47,13 +47,19 @@ class Lite(nn.Module):
         rig: Rig,
         bounds: Float[Tensor, "view 2"],
         rounds: int = 3,
+        measured: Float[Tensor, "view 1 height width"] | None = None,
     ) -> list[DepthEstimate]:
-        """Each round's estimate, searching between each view's bounds on inverse depth."""
+        """Each round's estimate, searching between each view's bounds on inverse depth.
+
+        `measured` is depth from elsewhere, and 0 where there is none.
+        """
         estimates: list[DepthEstimate] = []
-        work = list(zip(self.encoder(images, rounds), self.rounds, strict=False))
-        for features, one_round in tqdm(
-            work, "matching", delay=3, leave=False, disable=self.training
-        ):
+        for features, one_round in zip(self.encoder(images, rounds), self.rounds, strict=False):
             coarser = estimates[-1] if estimates else None
-            estimates.append(one_round(features, images, rig, bounds, coarser))
+            estimates.append(one_round(features, images, rig, bounds, coarser, measured))
         return estimates
+
+
+def final_maps(estimates: list[DepthEstimate]) -> DepthMaps:
+    last = estimates[-1]
+    return DepthMaps(last.inverse_depth, last.confidence_logit, estimates[0].features)

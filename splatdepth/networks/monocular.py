@@ -1,6 +1,7 @@
 """Monocular estimators: a photo in, relative inverse depth out.
 
 Each is a `trunk`, which fitting at test time leaves alone and so runs once, and a `head`.
+Each also says at what rate its head is fitted, and how many times the usual steps that takes.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,13 @@ from splatdepth.networks.layers import (
     stack_cues,
     use_channels_last,
 )
+
+
+def places(images: Float[Tensor, "view 3 height width"]) -> Float[Tensor, "view 2 height width"]:
+    """Each pixel's x and y, from -1 to 1."""
+    height, width = images.shape[2:]
+    unit = images.new_tensor([[[width / 2, 0, width / 2], [0, height / 2, height / 2], [0, 0, 1]]])
+    return pixel_rays(unit, height, width)[:, :2].expand(len(images), -1, -1, -1)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class SmallHead(nn.Module):
 class Monocular(nn.Module):
     """A small U-Net that answers at half the photo's size."""
 
+    learning_rate, steps_per_unit = 3e-3, 1.0
+
     def __init__(self, config: MonocularConfig) -> None:
         super().__init__()
         self.config = config
@@ -55,10 +65,7 @@ class Monocular(nn.Module):
         use_channels_last(self)
 
     def trunk(self, images: Float[Tensor, "view 3 height width"]) -> list[Tensor]:
-        height, width = images.shape[2:]
-        unit = images.new_tensor([[[width / 2, 0, width / 2], [0, height / 2, height / 2]]])
-        place = pixel_rays(unit, height, width)[:, :2].expand(len(images), -1, -1, -1)
-        half = self.to_half(stack_cues(normalise_photo(images), place))
+        half = self.to_half(stack_cues(normalise_photo(images), places(images)))
         return [half, self.to_quarter(half)]
 
     def forward(

@@ -1,4 +1,4 @@
-"""The range of depths to search, when the user gives none."""
+"""The range of depths to search: the user's where given, or else the scouted one."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,32 +7,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from splatdepth.errors import InputError
-from splatdepth.geometry.epipolar import Rig
-from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
-from splatdepth.geometry.views import Views
-from splatdepth.networks.lite import COARSEST_STRIDE, Lite
 
 Bound = float | Sequence[float] | Tensor | None
-
-SCOUTING_PIXELS = 160 * 160
-OUTLIERS = 0.01  # share of the confident depths that is ignored at each end
-MARGINS = (0.8, 1.2)  # factors on the least and greatest inverse depth
-
-
-@torch.no_grad()
-def scout_bounds(model: Lite, views: Views) -> Float[Tensor, "view 2"]:
-    """Match small copies over every depth at which they overlap, and see which are occupied."""
-    rig = Rig(views.cameras, choose_neighbours(views.cameras, model.config.neighbours))
-    wide, overlap = overlap_bounds(rig)
-    if overlap.max() == 0:
-        raise InputError("the cameras look at nothing in common, so depth cannot be triangulated")
-    views = views.resized(*views.cameras.size_within(SCOUTING_PIXELS, COARSEST_STRIDE))
-    (estimate,) = model(views.images, Rig(views.cameras, rig.neighbours), wide, rounds=1)
-    inverse_depth, order = estimate.inverse_depth.flatten(1).sort()
-    weight = estimate.confidence_logit.flatten(1).sigmoid().square().gather(1, order).cumsum(1)
-    levels = weight[:, -1:] * weight.new_tensor([OUTLIERS, 1 - OUTLIERS])
-    occupied = inverse_depth.gather(1, torch.searchsorted(weight, levels))
-    return occupied * occupied.new_tensor(MARGINS)
 
 
 def _per_view(name: str, bound: Bound, count: int) -> Float[Tensor, " view"] | None:
@@ -49,7 +25,7 @@ def _per_view(name: str, bound: Bound, count: int) -> Float[Tensor, " view"] | N
 def choose_bounds(
     scout: Callable[[], Tensor], count: int, near: Bound, far: Bound
 ) -> Float[Tensor, "view 2"]:
-    """Each view's least and greatest inverse depth: the user's where given, or else scouted."""
+    """Each view's least and greatest inverse depth. `scout` is called only if one is lacking."""
     nears, fars = _per_view("near", near, count), _per_view("far", far, count)
     if nears is not None and fars is not None:
         if (nears >= fars).any():

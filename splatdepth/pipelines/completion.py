@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -24,7 +25,10 @@ from splatdepth.pipelines.completion_input import (
     checked_image,
     checked_intrinsics,
 )
+from splatdepth.pipelines.estimators import prepare_estimator
 from splatdepth.pipelines.models import Model, choose_device, prepare_model
+from splatdepth.refinement.budget import Refinement
+from splatdepth.refinement.inpainting import refine_completion
 
 Map = TypeVar("Map", np.ndarray, Tensor)
 MIN_WORKING_PIXELS, MAX_WORKING_PIXELS = 50_000, 1_000_000
@@ -63,6 +67,31 @@ def _trusted(
     return (measured <= farthest) & (measured * inverse_nearest >= 1)
 
 
+def _run(
+    network: GBPN,
+    photo: Float[Tensor, "1 3 h w"],
+    rays: Float[Tensor, "1 3 _ _"] | None,
+    reduction: int,
+    measured: Float[Tensor, "1 1 h w"],
+    further: int = 1,
+    mirrored: bool = False,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Dense depth, its confidence, and which measurements it keeps."""
+    size, factor = measured.shape[2:], reduction * further
+    small = _shrink(measured, factor) / _shrink(measured.sign(), factor).clamp(min=1e-9)
+    inputs = [_shrink(photo, factor), small]
+    if rays is not None:
+        rays = F.interpolate(rays, small.shape[2:], mode="bilinear")
+        inputs.append(rays * rays.new_tensor([1 - 2 * mirrored, 1, 1])[:, None, None])
+    answer = network(*(x.flip(3) if mirrored else x for x in inputs))[-1]
+    depth, logit = (x.flip(3) if mirrored else x for x in (answer.depth, answer.confidence_logit))
+    dense, trusted = upsample(depth, size, factor), torch.zeros_like(measured, dtype=torch.bool)
+    if network.config.keeps_measurements:
+        trusted = _trusted(measured, depth, factor)
+    return measured.where(trusted, dense), upsample(logit.sigmoid(), size, factor), trusted
+
+
+@torch.inference_mode(False)
 @torch.no_grad()
 def complete(
     image: Array,
@@ -70,12 +99,14 @@ def complete(
     *,
     intrinsics: Array | None = None,
     model: str | Path | Model = "completion",
+    refine: bool | Refinement = False,
     device: str | torch.device | None = None,
 ) -> Completion[Map]:
     """Fill in a depth map, in which 0, NaN and infinity mean missing.
 
     The answer is arrays if `depth` is an array, and otherwise tensors on its device. `intrinsics`
-    is the image's 3 x 3 matrix, which the shipped model does not need.
+    is the image's 3 x 3 matrix, which the shipped model does not need. `refine` spends a few
+    seconds on fitting a neural depth field, which helps most in large holes.
     """
     chosen = choose_device(device)
     network = prepare_model(model, GBPN, chosen)
@@ -88,16 +119,17 @@ def complete(
         rays = pixel_rays(matrix.float().to(chosen), *photo.shape[2:])
     photo, measured = at_one_size(photo.to(chosen), checked_depth(depth).to(chosen))
 
-    gap, size = network.config.largest_gap, measured.shape[2:]
-    factor = choose_reduction(measured, gap) if gap else 1
-    small = _shrink(measured, factor) / _shrink(measured.sign(), factor).clamp(min=1e-9)
-    rays = None if rays is None else F.interpolate(rays, small.shape[2:], mode="bilinear")
-    answer = network(_shrink(photo, factor), small, rays)[-1]
-
-    dense = upsample(answer.depth, size, factor)
-    if network.config.keeps_measurements:
-        dense = measured.where(_trusted(measured, answer.depth, factor), dense)
-    maps = dense[0, 0], upsample(answer.confidence_logit.sigmoid(), size, factor)[0, 0]
+    gap = network.config.largest_gap
+    run = partial(_run, network, photo, rays, choose_reduction(measured, gap) if gap else 1)
+    dense, confidence, trusted = run(measured)
+    if refine:
+        settings = refine if isinstance(refine, Refinement) else Refinement()
+        estimator = prepare_estimator(settings.estimator, chosen)
+        dense = refine_completion(
+            photo, measured, dense, lambda *look: run(*look)[0], estimator, settings
+        )
+        dense = measured.where(trusted, dense)
+    maps = dense[0, 0], confidence[0, 0]
     if isinstance(depth, Tensor):
         return Completion(*(values.to(depth.device) for values in maps))
     return Completion(*(values.numpy(force=True) for values in maps))

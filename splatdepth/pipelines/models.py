@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from splatdepth.errors import InputError
 from splatdepth.formats.hub import fetch
@@ -140,7 +141,7 @@ def _on_device(model: Model, device: torch.device) -> Model:
 
 
 def prepare_model(
-    model: str | Path | Model, kinds: type | tuple[type, ...], device: torch.device
+    model: str | Path | nn.Module, kinds: type | tuple[type, ...], device: torch.device
 ) -> Any:
     """The model, on the device. One that lives elsewhere is copied, so that its owner keeps it."""
     loaded = load_model(model) if isinstance(model, str | Path) else model

@@ -13,8 +13,8 @@ from tqdm import trange
 from splatdepth.errors import InputError
 from splatdepth.formats.atomic import refuse_overwriting, staged_folder
 from splatdepth.formats.depth_maps import write_depth
-from splatdepth.formats.images import write_picture, write_video
-from splatdepth.formats.nerfstudio import FILE_NAME, write_transforms
+from splatdepth.formats.images import write_picture
+from splatdepth.formats.layouts.nerfstudio import FILE_NAME, write_transforms
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.pipelines.scene import Scene
@@ -26,13 +26,13 @@ SCENE_FILE = "scene.ply"
 _PREVIEW_ROWS, _PREVIEW_PIXELS, _VIDEO_PIXELS = 4, 480 * 360, 1920 * 1080
 
 
-def _view_files(view: int) -> tuple[str, str, str]:
+def view_files(view: int) -> tuple[str, str, str]:
     return f"images/{view:04}.jpg", f"depth/{view:04}.npy", f"confidence/{view:04}.npy"
 
 
 def _refuse_foreign_capture(folder: Path) -> None:
     """An earlier result may be replaced, but not somebody's cameras and photos."""
-    taken = any((folder / name).exists() for name in (FILE_NAME, _view_files(0)[0]))
+    taken = any((folder / name).exists() for name in (FILE_NAME, view_files(0)[0]))
     if taken and not (folder / SCENE_FILE).exists():
         raise InputError(
             f"{folder} holds a capture, which would be overwritten. Choose another output."
@@ -45,8 +45,8 @@ def result_folder(folder: Path, views: int, inputs: Sequence[Path] = ()) -> Iter
     refuse_overwriting([folder / FILE_NAME], inputs)
     _refuse_foreign_capture(folder)
     surplus = []
-    while (folder / _view_files(views)[1]).exists():
-        surplus += [folder / name for name in _view_files(views)]
+    while (folder / view_files(views)[1]).exists():
+        surplus += [folder / name for name in view_files(views)]
         views += 1
     refuse_overwriting(surplus, inputs)
     with staged_folder(folder, inputs) as stage:
@@ -75,7 +75,7 @@ def preview(scene: Scene) -> Float[Tensor, "3 height width"]:
 def write_scene_folder(scene: Scene, folder: Path) -> None:
     """The folder is itself a capture, holding the photos as they were used."""
     scene.save(folder / SCENE_FILE)
-    files = [_view_files(view) for view in range(len(scene.views))]
+    files = [view_files(view) for view in range(len(scene.views))]
     write_transforms(scene.views.cameras, [photo for photo, *_ in files], folder / FILE_NAME)
     for view in trange(len(files), desc="writing", unit="view", delay=2):
         photo, depth, confidence = (folder / name for name in files[view])
@@ -91,6 +91,6 @@ def pictures(gaussians: Gaussians, cameras: Cameras) -> Iterator[Float[Tensor, "
         yield render(gaussians, cameras[view]).rgb[0]
 
 
-def write_fly_through(gaussians: Gaussians, cameras: Cameras, frames: int, path: Path) -> None:
-    cameras = cameras.resized(*cameras.size_within(_VIDEO_PIXELS, 1))
-    write_video(pictures(gaussians, fly_through(cameras, frames)), path)
+def flight(cameras: Cameras, frames: int) -> Cameras:
+    """A fly-through, at a size that suits a video."""
+    return fly_through(cameras.resized(*cameras.size_within(_VIDEO_PIXELS, 1)), frames)

@@ -14,9 +14,11 @@ from torch import Tensor
 from splatdepth.errors import InputError
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
+from splatdepth.geometry.pairing import Pairing
 from splatdepth.geometry.resampling import change_intrinsics
 from splatdepth.geometry.views import Views
 from splatdepth.networks.idesplat.network import IDESplat, IDESplatConfig
+from splatdepth.refinement.scenes import SceneRefiner
 
 NEAR = 0.5
 _TRAINED = {4: (256 * 256, 100.0), 8: (256 * 448, 200.0)}  # by factor: pixels, and the far bound
@@ -28,8 +30,26 @@ Prediction = tuple[Gaussians, Float[Tensor, "view 2 height width"], Float[Tensor
 _log = logging.getLogger(__name__)
 
 
+def _refined(
+    refiner: SceneRefiner,
+    gaussians: Gaussians,
+    inverse_depth: Tensor,
+    confidence: Tensor,
+    views: Views,
+) -> tuple[Gaussians, Tensor]:
+    """This network's Gaussians come with its depth, so they are slid along their rays."""
+    pairing = Pairing.by_distance(views.cameras)
+    fitted = refiner.fitted(inverse_depth, inverse_depth, confidence, views, pairing)
+    factor = (inverse_depth / fitted).reshape(-1, 1)
+    origins = views.cameras.positions.to(factor).repeat_interleave(fitted[0].numel(), 0)
+    slid = replace(
+        gaussians, means=origins.lerp(gaussians.means, factor), scales=gaussians.scales * factor
+    )
+    return refiner.gaussians(slid, views), fitted
+
+
 def predict_untouched(
-    network: IDESplat, views: Views, bounds: Float[Tensor, "view 2"]
+    network: IDESplat, views: Views, bounds: Float[Tensor, "view 2"], refiner: SceneRefiner | None
 ) -> Prediction:
     if (pixels := views.images[:, 0].numel()) > MAX_PIXELS:
         raise InputError(
@@ -37,8 +57,10 @@ def predict_untouched(
             "Select fewer views, or leave out near and far to have the photos resized."
         )
     _log.info("matching %d views at %d x %d", len(views), views.cameras.width, views.cameras.height)
-    gaussians, *maps = network(replace(views, images=views.images.float()), bounds)
-    return gaussians, torch.cat(maps, 1), bounds
+    gaussians, inverse_depth, confidence = network(views, bounds)
+    if refiner:
+        gaussians, inverse_depth = _refined(refiner, gaussians, inverse_depth, confidence, views)
+    return gaussians, torch.cat([inverse_depth, confidence], 1), bounds
 
 
 def _expected_cameras(cameras: Cameras, config: IDESplatConfig) -> Cameras:
@@ -56,6 +78,7 @@ def predict_adapted(
     network: IDESplat,
     views: Views,
     bounds: Float[Tensor, "view 2"],
+    refiner: SceneRefiner | None,
     *,
     near_given: bool,
     far_given: bool,
@@ -79,7 +102,7 @@ def predict_adapted(
     poses[:, :3, 3] *= scale
 
     gaussians, maps, _ = predict_untouched(
-        network, Views(images, replace(expected, camera_to_world=poses)), scaled
+        network, Views(images, replace(expected, camera_to_world=poses)), scaled, refiner
     )
     gaussians = gaussians[covered.flatten()].transformed(first[:3, :3], 1 / scale)
     gaussians = replace(gaussians, means=gaussians.means + first[:3, 3].float())

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from splatdepth.formats.atomic import refuse_overwriting
-from splatdepth.formats.ply import save_gaussians
+from splatdepth.formats.scenes import save_gaussians
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.views import Views
 
@@ -26,6 +26,6 @@ class Scene:
     """The bounds that the first round searched between."""
 
     def save(self, path: str | Path) -> None:
-        """Write the Gaussians as a standard 3DGS .ply file."""
+        """Write the Gaussians as a standard 3DGS NAME.ply, or NAME.compressed.ply or NAME.splat."""
         refuse_overwriting([Path(path)], self.views.sources)
         save_gaussians(self.gaussians, path)

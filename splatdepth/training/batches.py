@@ -11,7 +11,8 @@ from torch.utils.data import Dataset
 
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.epipolar import Rig
-from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
+from splatdepth.geometry.overlap import overlap_bounds
+from splatdepth.geometry.pairing import choose_neighbours
 from splatdepth.geometry.views import Views
 from splatdepth.procedural import faults
 from splatdepth.procedural.scenes import generate_scene

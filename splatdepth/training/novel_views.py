@@ -18,7 +18,7 @@ from splatdepth.networks.idesplat.network import IDESplat, IDESplatConfig
 from splatdepth.networks.idesplat.released import translate
 from splatdepth.networks.lite import Lite
 from splatdepth.pipelines.models import prepare_model
-from splatdepth.pipelines.reconstruction import predict_lite
+from splatdepth.pipelines.reconstruction import Request, predict_lite
 from splatdepth.rendering.renderer import PROTOCOL_NEAR_PLANE, render
 from splatdepth.training.clip_batches import ClipBatch, ClipBatchConfig, ClipBatches
 from splatdepth.training.order import Share
@@ -35,7 +35,7 @@ def _gaussians(
 ) -> Gaussians:
     near, far = bounds or (None, None)
     if isinstance(model, Lite):
-        return predict_lite(model, context, near, far)[0]
+        return predict_lite(model, context, Request(near, far))[0]
     return model(context, 1 / context.images.new_tensor([[far, near]] * len(context)))[0]
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from splatdepth.geometry.backdrop import backdrop
 from splatdepth.geometry.filters import blur
 from splatdepth.geometry.gaussians import Gaussians
-from splatdepth.networks.lite import Lite, LiteConfig
+from splatdepth.networks.lite import Lite, LiteConfig, final_maps
 from splatdepth.rendering.colour_maps import colour_depth
 from splatdepth.rendering.renderer import render
 from splatdepth.training.batches import SceneBatch, SceneBatchConfig, SceneBatches
@@ -68,7 +68,7 @@ class ReconstructionTask:
             loss, figures[f"right_{number}"] = round_loss(estimate, batch.inverse_depth, batch.rig)
             terms.append(loss)
         if model.head:
-            gaussians = model.head(batch.images, estimates, batch.rig)
+            gaussians = model.head(batch.images, final_maps(estimates), batch.rig)
             pictures = torch.cat(_render_targets(batch, gaussians, estimates[-1].inverse_depth))
             truth = torch.cat([targets.images for targets in batch.targets])
             log_error = ((pictures - truth).square().mean((1, 2, 3)) + 1e-4).log10().mean()

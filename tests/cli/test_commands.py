@@ -6,9 +6,9 @@ import pytest
 import torch
 from PIL import Image
 from plyfile import PlyData
-from support import edit_transforms, psnr, python
+from support import edit_transforms, psnr, python, random_gaussians
 
-from splatdepth import load_views
+from splatdepth import load_views, save_gaussians
 from splatdepth.formats.depth_maps import read_depth
 from splatdepth.formats.images import read_photo
 
@@ -145,3 +145,23 @@ def test_a_second_result_replaces_the_first_whole(cli, capture, tmp_path):
     assert [frame["transform_matrix"] for frame in frames] == [
         original[i]["transform_matrix"] for i in (3, 0)
     ]
+
+
+def test_another_tool_s_scene_is_exported_and_rendered_without_cameras(cli, refused, tmp_path):
+    save_gaussians(random_gaussians(), tmp_path / "a.ply")
+    cli("export", tmp_path / "a.ply", "--out", tmp_path / "a.splat")
+    cli("render", tmp_path / "a.splat", "--out", tmp_path / "a.png", "--up=-z")
+    assert read_photo(tmp_path / "a.png", upright=False)[:, 300:420, 580:700].mean() > 0.2
+    refused("is an input", "export", tmp_path / "a.ply", "--out", tmp_path / "a.ply")
+    refused("are saved as", "export", tmp_path / "a.ply", "--out", tmp_path / "a.obj")
+
+
+def test_refining_from_the_command_line(cli, refused, capture, depths, tmp_path, monkeypatch):
+    monkeypatch.setattr("splatdepth.refinement.inpainting.HARMLESS", 100)
+    cli("reconstruct", capture, "--out", tmp_path / "out", "--size", 32, "--refine-steps", 2)
+    files = (capture / "0.png", depths / "0.PNG", "--out")
+    cli("complete", *files, tmp_path / "plain.npy")
+    cli("complete", *files, tmp_path / "refined.npy", "--refine-steps", 6)
+    change = abs(np.load(tmp_path / "refined.npy") / np.load(tmp_path / "plain.npy") - 1)
+    assert 0 < change.mean() < 0.05
+    refused("must be positive", "complete", *files, tmp_path / "a.npy", "--refine-seconds", 0)

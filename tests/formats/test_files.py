@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import random_gaussians
+from support import psnr, random_gaussians, tilted_camera
 
-from splatdepth import InputError, load_gaussians, load_model, save_gaussians
+from splatdepth import InputError, load_gaussians, load_model, render, save_gaussians
 from splatdepth.formats import weights
 from splatdepth.formats.atomic import staged_file, staged_folder
 from splatdepth.formats.depth_maps import read_depth, write_depth
@@ -155,3 +155,25 @@ def test_a_failed_download_says_where_to_get_the_file(monkeypatch):
         InputError, match=r"idesplat-acid-256x256-view2\.ckpt.*huggingface\.co/hflonglong/IDESplat"
     ):
         load_model("idesplat-acid")
+
+
+@pytest.mark.parametrize(("name", "coefficients"), [("a.splat", 1), ("a.compressed.ply", 4)])
+def test_compact_files_render_like_the_original_and_cut_ones_are_named(
+    tmp_path, name, coefficients
+):
+    gaussians, path = random_gaussians(600, coefficients), tmp_path / name
+    gaussians.harmonics.clamp_(-1.7, 1.7)
+    save_gaussians(gaussians, path)
+    assert path.stat().st_size < 34 * 600
+    before, after = (render(x, tilted_camera()).rgb for x in (gaussians, load_gaussians(path)))
+    assert psnr(before, after) > 33
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.raises(InputError, match=f"{name} is not a whole"):
+        load_gaussians(path)
+
+
+def test_too_many_gaussians_are_refused(tmp_path, monkeypatch):
+    save_gaussians(random_gaussians(), tmp_path / "a.ply")
+    monkeypatch.setattr("splatdepth.formats.ply.MAX_GAUSSIANS", 199)
+    with pytest.raises(InputError, match="more than the limit"):
+        load_gaussians(tmp_path / "a.ply")

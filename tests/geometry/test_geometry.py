@@ -8,11 +8,14 @@ from hypothesis import strategies as st
 from support import moved, psnr, random_gaussians, tilted_camera
 
 from splatdepth import render
+from splatdepth.formats.lenses import Lens
 from splatdepth.geometry import filters
+from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.harmonics import harmonic_basis
-from splatdepth.geometry.overlap import choose_neighbours, overlap_bounds
-from splatdepth.geometry.resampling import undistort
+from splatdepth.geometry.overlap import overlap_bounds
+from splatdepth.geometry.pairing import Pairing, choose_neighbours
+from splatdepth.geometry.resampling import change_intrinsics
 from splatdepth.geometry.rotations import (
     left_multiplication,
     matrix_to_quaternion,
@@ -98,14 +101,15 @@ def test_discs_lie_in_the_plane_that_they_come_from():
 def test_undistorting_follows_opencv_s_model():
     camera = tilted_camera(60, 80)
     x, y, _ = camera.rays()[0]
-    k1, k2, k3, p1, p2 = coefficients = (-0.2, 0.05, 0.01, 0.01, -0.02)
+    k1, k2, k3, p1, p2 = (-0.2, 0.05, 0.01, 0.01, -0.02)
     r2 = x**2 + y**2
     radial = 1 + k1 * r2 + k2 * r2**2 + k3 * r2**3
     expected = [
         x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x**2),
         y * radial + p1 * (r2 + 2 * y**2) + 2 * p2 * x * y,
     ]
-    found = undistort(camera.rays()[0] / 4 + 0.5, camera, coefficients)[:2] * 4 - 2
+    lens = Lens("FULL_OPENCV", (k1, k2, p1, p2, k3, 0, 0, 0))
+    found = change_intrinsics(camera.rays(), camera, camera, distort=lens.distort)[0][0, :2]
     assert (found - torch.stack(expected))[:, 3:-3, 3:-3].abs().max() < 2e-3
 
 
@@ -139,3 +143,30 @@ def test_selecting_views_keeps_photos_with_their_cameras(scene):
     assert torch.equal(chosen.cameras.positions[0], scene.views.cameras.positions[3])
     with pytest.raises(ValueError, match="no view 9"):
         scene.views[[0, 9]]
+
+
+@given(seeds, st.integers(2, 30), st.integers(2, 6))
+def test_groups_own_each_view_once_and_beside_its_best_partner(seed, count, size):
+    cost = torch.rand(count, count, generator=torch.Generator().manual_seed(seed))
+    pairing = Pairing(cost.fill_diagonal_(torch.inf))
+    groups = list(pairing.groups(size))
+    assert sorted(view for x in groups for view in x.views[: x.own]) == list(range(count))
+    for group in groups:
+        assert len(group.views) <= size
+        assert {int(cost[view].argmin()) for view in group.views[: group.own]} <= {*group.views}
+
+
+def test_a_neighbour_by_overlap_is_neither_too_close_nor_looking_elsewhere():
+    poses = torch.eye(4, dtype=torch.float64).repeat(4, 1, 1)
+    poses[:, 0, 3] = torch.tensor([0, 0.002, 0.05, 0.1])
+    poses[2, :3, :3] = quaternion_to_matrix(torch.tensor([1, 0, 0.4, 0.0]))
+    cameras = Cameras(
+        poses, poses.new_tensor([[9, 0, 4], [0, 9, 4], [0, 0, 1]]).repeat(4, 1, 1), 8, 8
+    )
+    assert Pairing.by_distance(cameras).neighbours(1)[0] == 1
+    assert Pairing.by_overlap(cameras, torch.ones(4, 1, 8, 8)).neighbours(1)[0] == 3
+
+
+def test_a_fly_through_has_no_corners(scene):
+    steps = fly_through(scene.views.cameras, 2000).positions.diff(dim=0)
+    assert steps.diff(dim=0).norm(dim=1).max() < 0.05 * steps.norm(dim=1).max()

@@ -9,6 +9,7 @@ from splatdepth.networks.agreement import cross_view_agreement
 from splatdepth.networks.belief_propagation import colour_contrast
 from splatdepth.networks.boosting import boost
 from splatdepth.networks.focused import focus
+from splatdepth.networks.lite import final_maps
 from splatdepth.networks.precision import mixed_precision
 from splatdepth.ops.grid import NEIGHBOURS
 
@@ -105,5 +106,5 @@ def test_no_tensor_is_left_on_the_wrong_device(scene, views):
             "splatdepth.ops.reference.propagation._sweep", lambda _, messages, *rest: messages
         )
         estimates = model(chosen.images, rig, torch.empty(views, 2, device="meta"))
-        assert model.head(chosen.images, estimates, rig).means.is_meta
+        assert model.head(chosen.images, final_maps(estimates), rig).means.is_meta
     assert backdrop(chosen.images, estimates[-1].inverse_depth, chosen.cameras, 4).means.is_meta

@@ -75,7 +75,8 @@ def test_given_bounds_are_used(scene):
     [
         ([0], {}, "at least 2 views"),
         ([1, 1], {}, "same position"),
-        ([0, 1] * 40, {}, "limit of 64"),
+        ([0, 1] * 501, {}, "limit of 1000"),
+        ([0, 1], {"size": 4}, "at least 16"),
         ([0, 1], {"near": 5, "far": 2}, "less than far"),
         ([0, 1], {"near": [1, 2, 3]}, "one for each"),
         ([0, 1], {"far": float("nan")}, "positive depth"),
@@ -86,7 +87,7 @@ def test_given_bounds_are_used(scene):
 )
 def test_bad_arguments_are_named(scene, views, options, message):
     with pytest.raises(ValueError, match=message):
-        reconstruct(scene.views[views], **options)
+        reconstruct(scene.views.resized(24, 32)[views], **options)
 
 
 def test_a_saved_scene_renders_like_the_scene_in_memory(scene, tmp_path):

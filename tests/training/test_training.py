@@ -43,7 +43,12 @@ def test_every_recipe_parses(name):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "model"), [("lite.yaml", "lite"), ("completion.yaml", "completion")]
+    ("recipe", "model"),
+    [
+        ("lite-photos.yaml", "lite"),
+        ("completion-streets.yaml", "completion"),
+        ("monocular.yaml", "monocular"),
+    ],
 )
 def test_the_shipped_weights_have_their_recipe_s_configuration(recipe, model):
     assert read_recipe(ROOT / "configs" / recipe).task.model == load_model(model).config

@@ -14,7 +14,7 @@ from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.views import Views
 from splatdepth.networks.belief_propagation import PropagationConfig
 from splatdepth.networks.depth_anything.dpt import DensePredictionHead
-from splatdepth.networks.depth_anything.vit import PATCH, VisionTransformer
+from splatdepth.networks.depth_anything.vit import PATCH, VisionTransformer, standardise
 from splatdepth.networks.idesplat.depth import Fuse, Round, UpBlock
 from splatdepth.networks.idesplat.epipolar import nearest_cameras
 from splatdepth.networks.idesplat.focused import GaussianFocusedModule
@@ -30,7 +30,6 @@ from splatdepth.networks.layers import (
     use_channels_last,
 )
 
-_IMAGE_MEAN, _IMAGE_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BLEND = (0.1, 0.1, 0.4, 0.4)
 
 
@@ -146,10 +145,7 @@ class IDESplat(nn.Module):
         """One scene's Gaussians, inverse depth and confidence, between bounds on inverse depth."""
         images, size = views.images, views.images.shape[2:]
         rig = Rig(views.cameras, nearest_cameras(views.cameras))
-        mean, deviation = (
-            images.new_tensor(x)[:, None, None] for x in (_IMAGE_MEAN, _IMAGE_DEVIATION)
-        )
-        photo = ((images - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        photo = standardise(images).contiguous(memory_format=torch.channels_last)
         (low, first, third), estimates, confidence = self.depth(photo, bounds, rig)
 
         confidence, *estimates = (resize_corners(x, size) for x in (confidence, *estimates))

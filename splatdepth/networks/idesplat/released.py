@@ -1,15 +1,15 @@
 """The names that the authors' checkpoints give to this network's tensors."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from torch import Tensor, nn
 
-_UNUSED = re.compile(
-    r"mask_token|refinenet4\.resConfUnit1|gaussian_layers\.\d\.proj\.|position_index"
-)
+from splatdepth.networks.depth_anything.checkpoints import AUTHORS, UNUSED, Rename, renamed
 
-_RENAMES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
+_UNUSED = re.compile(rf"{UNUSED}|gaussian_layers\.\d\.proj\.|position_index")
+
+_RENAMES: tuple[Rename, ...] = (
     (r"^encoder\.(depth_predictor\.)?", ""),
     # CNN and multi-view transformer
     (r"^(backbone|transformer)\.", r"depth.\1."),
@@ -18,21 +18,9 @@ _RENAMES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"cross_attn_ffn\.(mlp|norm2)", r"\1"),
     (r"cross_attn_ffn", "across"),
     # Depth Anything, with or without IDESplat's prefix
-    (r"^(depth_anything\.)?pretrained", "depth.vit"),
-    (r"patch_embed\.proj", "patches"),
-    (r"(blocks\.\d+)\.(attn\.(?=qkv)|mlp\.)", r"\1."),
-    (r"\.attn\.proj", ".merge"),
-    (r"ls(\d)\.gamma", r"scale\1"),
-    (r"^(depth_anything\.)?depth_head(\.scratch)?", "depth.dpt"),
-    (r"projects\.(\d)", r"taps.\1.0"),
-    (r"resize_layers\.(\d)", r"taps.\1.1"),
-    (r"layer(\d)_rn", lambda m: f"taps.{int(m[1]) - 1}.2"),
-    (r"refinenet(\d)", lambda m: f"fusions.{int(m[1]) - 1}"),
-    (r"resConfUnit1", "side"),
-    (r"resConfUnit2", "main"),
-    (r"out_conv", "out"),
-    (r"output_conv1", "narrow"),
-    (r"output_conv2", "out"),
+    (r"^depth_anything\.", ""),
+    *AUTHORS,
+    (r"^(vit|dpt)\.", r"depth.\1."),
     # The rounds
     (r"^conv_mv_u4", "depth.fuse3"),
     (r"^conv_mv_u2", "depth.fuse2"),
@@ -89,8 +77,7 @@ def translate(state: Mapping[str, Tensor], network: nn.Module) -> dict[str, Tens
     for name, tensor in state.items():
         if _UNUSED.search(name):
             continue
-        for pattern, replacement in _RENAMES:
-            name = re.sub(pattern, replacement, name)
+        name = renamed(name, _RENAMES)
         # Per-pixel layers are convolutions there and matrices here.
         fits = name in own and own[name].squeeze().shape == tensor.squeeze().shape
         translated[name] = tensor.reshape(own[name].shape) if fits else tensor

@@ -1,0 +1,147 @@
+"""COLMAP's sparse models, binary and text.
+
+They are parsed here because pycolmap trusts a damaged file's counts, and ends a name at a space.
+"""
+
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from splatdepth.errors import InputError
+from splatdepth.formats.folders import copies_of, counting_order, find_photo
+from splatdepth.formats.frames import Frame, pinhole
+from splatdepth.formats.lenses import Lens, colmap_camera
+from splatdepth.formats.settings import read_text
+from splatdepth.geometry.rotations import quaternion_to_matrix
+
+_PLACES = ("sparse", "colmap/sparse", ".")
+_OBSERVATION = np.dtype([("xy", "<f8", 2), ("point", "<i8")])
+
+
+@dataclass(frozen=True)
+class _Image:
+    pose: tuple[float, ...]
+    """World to camera: a wxyz quaternion and a translation."""
+    camera: int
+    name: str
+    points: np.ndarray
+
+
+class _Bytes:
+    def __init__(self, path: Path) -> None:
+        self.data, self.at = path.read_bytes(), 0
+
+    def take(self, layout: str) -> tuple[Any, ...]:
+        values = struct.unpack_from(f"<{layout}", self.data, self.at)
+        self.at += struct.calcsize(f"<{layout}")
+        return values
+
+    def camera(self) -> tuple[Any, ...]:
+        number, model, width, height = self.take("IiQQ")
+        return number, model, width, height, self.take(f"{len(colmap_camera(model).params)}d")
+
+    def image(self) -> _Image:
+        _, *pose, camera = self.take("I7dI")
+        name, count = self.take(f"{self.data.index(0, self.at) - self.at}sxQ")
+        seen = np.frombuffer(self.take(f"{count * _OBSERVATION.itemsize}s")[0], _OBSERVATION)
+        return _Image(tuple(pose), camera, name.decode(errors="replace"), seen["point"].copy())
+
+    def point(self) -> tuple[float, ...]:
+        *point, track = self.take("q3d11xQ")
+        self.take(f"{8 * track}x")
+        return tuple(point)
+
+    def records(self, read: Callable[["_Bytes"], Any]) -> list[Any]:
+        return [read(self) for _ in range(self.take("Q")[0])]
+
+
+def _text_cameras(lines: Iterator[str]) -> list[tuple[Any, ...]]:
+    rows = filter(None, map(str.split, lines))
+    return [(int(n), model, int(w), int(h), [*map(float, rest)]) for n, model, w, h, *rest in rows]
+
+
+def _text_images(lines: Iterator[str]) -> list[_Image]:
+    """Two lines each. The second is empty for a photo that sees no point."""
+    images = []
+    for line in filter(str.strip, lines):
+        _, *pose, camera, name = line.strip().split(maxsplit=9)
+        seen = np.array(next(lines, "").split(), float).reshape(-1, 3)[:, 2].astype(int)
+        images.append(_Image(tuple(np.reshape(pose, 7).astype(float)), int(camera), name, seen))
+    return images
+
+
+def _text_points(lines: Iterator[str]) -> list[tuple[float, ...]]:
+    rows = filter(None, (line.split(maxsplit=4) for line in lines))
+    return [(int(number), float(x), float(y), float(z)) for number, x, y, z, _ in rows]
+
+
+def _read(path: Path, binary: Callable[[_Bytes], Any], text: Callable[..., list]) -> list[Any]:
+    try:
+        if path.suffix == ".bin":
+            return _Bytes(path).records(binary)
+        return text(line for line in read_text(path).splitlines() if not line.startswith("#"))
+    except (struct.error, OverflowError, ValueError) as error:
+        raise InputError(f"{path} is cut short or is not COLMAP's ({error})") from error
+
+
+def _calibration(model: str | int, parameters: list[float]) -> tuple[Any, Any, Lens | None]:
+    camera = colmap_camera(model)
+    if len(parameters) != len(camera.params) or not np.isfinite(parameters).all():
+        raise ValueError(f"{camera.model_name} needs {len(camera.params)} finite parameters")
+    camera.params = parameters
+    lens = Lens(camera.model_name, tuple(parameters[i] for i in camera.extra_params_idxs()))
+    return (
+        (camera.focal_length_x, camera.focal_length_y),
+        (camera.principal_point_x, camera.principal_point_y),
+        lens if any(lens.coefficients) or "FISHEYE" in lens.model else None,
+    )
+
+
+def find_model(folder: Path) -> Path | None:
+    """The images file of the model in a project or its sparse folder; of several, the largest."""
+    for place in _PLACES:
+        for suffix in ("bin", "txt"):
+            patterns = (f"images.{suffix}", f"[0-9]*/images.{suffix}")
+            found = [path for pattern in patterns for path in (folder / place).glob(pattern)]
+            if found := [path for path in found if path.with_stem("cameras").exists()]:
+                return max(found, key=lambda path: path.stat().st_size)
+    return None
+
+
+def _photo_folder(model: Path, name: str) -> Path:
+    projects = model.absolute().parents[:4]
+    folders = [copy for project in projects for copy in copies_of(project / "images")]
+    found = (folder for folder in (*folders, *projects) if find_photo(folder, name).is_file())
+    return next(found, (folders or projects)[0])
+
+
+def read_model(path: Path) -> list[Frame]:
+    """The frames of an images.bin or images.txt, in the order of their names."""
+    cameras_file, points_file = path.with_stem("cameras"), path.with_stem("points3D")
+    cameras = {row[0]: row[1:] for row in _read(cameras_file, _Bytes.camera, _text_cameras)}
+    images = sorted(_read(path, _Bytes.image, _text_images), key=lambda x: counting_order(x.name))
+    if not images:
+        raise InputError(f"{path} has no posed photos")
+    points = _read(points_file, _Bytes.point, _text_points) if points_file.exists() else []
+    table = np.array([*sorted(points), (np.inf, 0, 0, 0)])
+    photos, frames = _photo_folder(path, images[0].name), []
+    for image in images:
+        try:
+            model, width, height, parameters = cameras[image.camera]
+            focal, principal, lens = _calibration(model, parameters)
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"{cameras_file} has no usable camera for {image.name}: {error}"
+            ) from error
+        wxyz, shift = torch.tensor(image.pose, dtype=torch.float64).split([4, 3])
+        pose = torch.column_stack([quaternion_to_matrix(wxyz), shift])
+        camera = pinhole(pose, focal, principal, height, width, from_world=True)
+        rows = table[table[:, 0].searchsorted(image.points)]
+        seen = torch.from_numpy(rows[rows[:, 0] == image.points, 1:])
+        frames.append(Frame(find_photo(photos, image.name), camera, lens, points=seen))
+    return frames

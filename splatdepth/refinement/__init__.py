@@ -1,0 +1,1 @@
+"""Test-time optimisation: a neural depth field, fitted to the scene at hand."""

@@ -1,0 +1,1 @@
+"""A web page, served to this machine alone, that shows a scene."""
