@@ -35,9 +35,11 @@ def peak_megabytes(device: torch.device) -> float:
 def median_milliseconds(
     job: Callable[[], object], device: torch.device, seconds: float = 2.0
 ) -> float:
-    """After one run to warm up, of as many runs as fit in about `seconds`."""
+    """Of as many runs as fit in about `seconds`. The first warms up, unless it is very long."""
+    began = wait_for(device)
     job()
-    times: list[float] = []
+    first = wait_for(device) - began
+    times = [first] if first > 15 * seconds else []
     while sum(times) < seconds and len(times) < 50:
         began = wait_for(device)
         job()

@@ -1,6 +1,7 @@
 """Captures on disk: photos or a video, and usually a file that gives their cameras."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -21,7 +22,9 @@ MEGAPIXELS = 500
 _log = logging.getLogger(__name__)
 
 
-def _selected(path: Path, found: list[Frame | Path], selection: Selection | None) -> list[Frame]:
+def _selected(
+    path: Path, found: Sequence[Frame | Path], selection: Selection | None
+) -> list[Frame]:
     """Photos that could not be posed drop out, unless they were asked for."""
     chosen = selected_indices(slice(None) if selection is None else selection, len(found))
     if lost := [f"{i} ({x.name})" for i in chosen if isinstance(x := found[i], Path)]:
@@ -50,7 +53,7 @@ class Capture:
     def open(cls, path: str | Path, selection: Selection | None = None) -> Self:
         path = Path(path)
         source = None if path.suffix.lower() in VIDEO_SUFFIXES else find_cameras(path)
-        found = [*read_frames(source)] if source else unposed.pose(path, unposed.find_footage(path))
+        found = read_frames(source) if source else unposed.pose(path, unposed.find_footage(path))
         path = source or path
         if len(found) > MAX_FRAMES:
             raise InputError(f"{path} has {len(found)} frames, more than the limit of {MAX_FRAMES}")

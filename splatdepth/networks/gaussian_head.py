@@ -29,6 +29,8 @@ class HeadConfig:
     focused_width: int = 32
     window: int = 8
     keep: tuple[int, ...] = (32, 16)
+    least_width: float = 0.0
+    """The smallest deviation of a Gaussian, in pixels."""
 
 
 def _viewing_directions(depth: Float[Tensor, "view 1 h w"], rig: Rig) -> tuple[Tensor, Tensor]:
@@ -50,6 +52,7 @@ class GaussianHead(nn.Module):
 
     def __init__(self, config: HeadConfig, coarse_width: int) -> None:
         super().__init__()
+        self.least_width = config.least_width
         self.stem = rectified(_CUES, config.width)
         self.to_tokens = convolution(config.width, config.focused_width, 4, stride=4)
         self.to_tokens.padding = (0, 0)
@@ -98,12 +101,15 @@ class GaussianHead(nn.Module):
         depth = 1 / torch.addcmul(placed, nudge, step).maximum(inverse_depth / 2)
         wxyz, stretch = surface_discs(inverse_depth, rig.cameras)
         shape = torch.cat([stretch, torch.ones_like(stretch), torch.full_like(stretch, 0.5)], 1)
+        widths = 0.45 * shape * F.hardtanh(scales, -2, 2).exp()
+        if self.least_width:  # a soft floor, under which gradients still flow
+            widths = (widths.square().square() + self.least_width**4).sqrt().sqrt()
         colour = images + 0.1 * tint + detail * (0.5 + sharpen)
         return unproject(
             rig.cameras,
             rig.rays * depth,
             wxyz=wxyz,
-            scales=0.45 * pixel_width(depth, rig.cameras) * shape * F.hardtanh(scales, -2, 2).exp(),
+            scales=widths * pixel_width(depth, rig.cameras),
             opacities=(2 * opacity).sigmoid(),
             harmonics=linear_harmonics(
                 colour, 0.2 * change, *_viewing_directions(1 / inverse_depth, rig)

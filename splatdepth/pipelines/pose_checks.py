@@ -72,18 +72,17 @@ def _diagnose(views: Views, origin: Float[Tensor, "3"], hopeless: bool) -> str |
     poses[:, :3, 3] += origin.cpu()
     side = max(views.images.shape[2:])
     errors, parallax = _misfit(poses, intrinsics, matches)
-    if errors.median() < CLOSE * side and parallax.quantile(0.9) < LEAST_PARALLAX:
+    error = errors.median().item()
+    if error < CLOSE * side and parallax.quantile(0.9) < LEAST_PARALLAX:
         return "the photos differ by a pure rotation, or all in them is too far away to give depth"
     misfits = {
         mistake: min(_misfit(each, intrinsics, matches)[0].median().item() for each in mended)
         for mistake, mended in _conventions(poses).items()
     }
     mistake = min(misfits, key=lambda each: misfits[each])
-    if errors.median() > CLOSE * side / 2 and misfits[mistake] < min(
-        CLOSE * side, errors.median() / 5
-    ):
+    if error > CLOSE * side / 2 and misfits[mistake] < min(CLOSE * side, error / 5):
         return f"the poses {mistake}"
-    if hopeless and errors.median() > FAR_OFF * side:
+    if hopeless and error > FAR_OFF * side:
         return "the poses or intrinsics do not fit the photos, in any usual convention"
     return None
 

@@ -28,6 +28,7 @@ from splatdepth.pipelines.scouting import Scouting
 from splatdepth.refinement.appearance import blend
 from splatdepth.refinement.budget import Budget, Refinement
 from splatdepth.refinement.scenes import SceneRefiner
+from splatdepth.rendering.footprints import widened
 
 MAX_VIEWS, MIN_SIDE = 1000, 16
 PIXELS_PER_VIEW, PIXELS_IN_ALL, FEWEST_PIXELS = 600_000, 4_000_000, 640 * 480
@@ -192,6 +193,8 @@ def reconstruct(
         gaussians, maps, bounds = predict_lite(
             network, centred.resized(*working).to(chosen), request
         )
+        cameras = centred.cameras.resized(*working)
+        gaussians = widened(gaussians, cameras, views.cameras.width / cameras.width)
     else:
         gaussians, maps, bounds = _predict_idesplat(network, centred, working, request, chosen)
     fars, nears = (1 / bounds).to(home).unbind(1)

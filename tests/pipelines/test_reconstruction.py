@@ -121,3 +121,9 @@ def test_an_independent_renderer_agrees_on_a_saved_scene(scene, shared, tmp_path
 def test_the_demo_pair_s_depth_error():
     views, truth = demo_views()
     assert relative_error(reconstruct(views).depth[0], truth) <= 0.02
+
+
+def test_a_scene_drawn_larger_than_it_was_matched_does_not_fall_into_dots(scene):
+    result = reconstruct(scene.views[:2], size=32)
+    pixels = result.gaussians[: 2 * 24 * 32]
+    assert render(pixels, scene.views.cameras[0]).alpha[0, 8:-8, 8:-8].quantile(0.02) > 0.45

@@ -120,8 +120,8 @@ def pose(source: Path, footage: list[Path]) -> list[Frame | Path]:
     """A frame for each photo or keyframe, in order, or its file where it could not be posed."""
     is_video = footage[0].suffix.lower() in VIDEO_SUFFIXES
     with tempfile.TemporaryDirectory(prefix="splatdepth-") as name:
-        folder, shots = Path(name, "images"), []
-        folder.mkdir()
+        (folder := Path(name, "images")).mkdir()
+        shots: list[_Shot] = []
         cameras: dict[tuple[Any, ...], list[str]] = {}
         for shot, image in _video_shots(footage[0]) if is_video else _photo_shots(footage):
             image.save(file := folder / f"{len(shots):05}.png", compress_level=1)
