@@ -1,7 +1,7 @@
 """`splatdepth eval nyu|kitti|void|pairs`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +18,8 @@ class Options:
     """The folder for results.json and plots. outputs/eval-BENCHMARK if left out."""
     model: str = "completion"
     """A shipped model's name, or a .safetensors file."""
+    refine: bool = False
+    """Fit a neural depth field to each frame."""
     sweep: Literal["points", "beams", "noise"] | None = None
     """Vary the input: points drawn from the truth, LiDAR beams kept, or relative noise."""
     values: tuple[float, ...] = ()
@@ -39,9 +41,16 @@ def _run(benchmark: "Benchmark", options: Options) -> None:
 
     if options.seeds < 1 or min(options.values, default=0) < 0:
         raise InputError("--seeds must be at least 1, and --values must not be negative")
-    processes = Processes(**vars(options.cluster))
+    processes, benchmark = (
+        Processes(**vars(options.cluster)),
+        replace(benchmark, refine=options.refine),
+    )
     model = prepare_model(options.model, GBPN, processes.device)
-    results: dict[str, Any] = {"benchmark": benchmark.name, "model": options.model}
+    results: dict[str, Any] = {
+        "benchmark": benchmark.name,
+        "model": options.model,
+        "refine": options.refine,
+    }
     if options.sweep:
         swept = completion.sweep(
             benchmark, model, processes, options.sweep, options.values, options.seeds
@@ -109,7 +118,8 @@ def kitti(
     model = prepare_model(options.model, GBPN, choose_device(options.cluster.device))
     with staged_file(submission) as staged:
         clipped = write_submission(
-            ((f.name, predict(f.read(), model)) for f in tqdm(frames, delay=1)), staged
+            ((f.name, predict(f.read(), model, options.refine)) for f in tqdm(frames, delay=1)),
+            staged,
         )
     print(
         f"wrote {len(frames)} frames to {submission}; {clipped} pixels were clipped to fit 16 bits"

@@ -15,6 +15,8 @@ class Options:
     """Where results go and a run resumes from. outputs/eval-BENCHMARK-MODEL if left out."""
     model: str = "lite"
     """lite, idesplat-re10k, idesplat-acid, idesplat-dl3dv, or a file."""
+    refine: bool = False
+    """Fit a neural depth field to each case."""
     index: Path | None = None
     """The evaluation index. The one in ROOT with the benchmark's usual name if left out."""
     lpips: bool = True
@@ -47,14 +49,18 @@ def _run(name: str, root: Path, options: Options) -> None:
     cases, processes = clips.cases(index), Processes(**vars(options.cluster))
     model = prepare_model(options.model, RECONSTRUCTION, processes.device)
     perceptual = PerceptualDistance().to(processes.device) if options.lpips else None
-    out = options.out or Path(f"outputs/eval-{name}-{Path(options.model).stem}")
+    label = Path(options.model).stem + "-refined" * options.refine
+    out = options.out or Path(f"outputs/eval-{name}-{label}")
     settings = {"benchmark": name, "root": str(root.resolve()), "index": _digest(index)}
+    settings |= {"method": "refined"} if options.refine else {}
     novel_views.claim_folder(
         out, settings | {"model": _digest(locate_model(options.model)), "lpips": options.lpips}
     )
 
     logging.getLogger("splatdepth").setLevel(logging.WARNING)  # not two lines for every scene
-    scorer = novel_views.Scorer(clips, model, processes.device, perceptual, out, options.pictures)
+    scorer = novel_views.Scorer(
+        clips, model, processes.device, perceptual, out, options.pictures, options.refine
+    )
     results = novel_views.summarise(processes.map(scorer, cases, name))
     if processes.rank > 0:
         return

@@ -36,6 +36,7 @@ class Benchmark:
     """Metres of true depth, both ends excluded."""
     scores_input: bool = True
     """Whether pixels that were given are scored too."""
+    refine: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Variation:
         return replace(frame, sparse=frame.sparse * (self.value * noise).exp())
 
 
-def predict(frame: DepthFrames, model: GBPN) -> np.ndarray:
+def predict(frame: DepthFrames, model: GBPN, refine: bool) -> np.ndarray:
     intrinsics = None if frame.intrinsics.isnan().any() else frame.intrinsics[0]
     device = next(model.parameters()).device
     return complete(
@@ -64,6 +65,7 @@ def predict(frame: DepthFrames, model: GBPN) -> np.ndarray:
         frame.sparse[0, 0].numpy(),
         intrinsics=intrinsics,
         model=model,
+        refine=refine,
         device=device,
     ).depth
 
@@ -81,7 +83,7 @@ def _score(
     row: dict[str, Any] = {"name": source.name}
     for method, run in zip(
         METHODS,
-        (partial(predict, frame, model), partial(linear_interpolation, sparse)),
+        (partial(predict, frame, model, benchmark.refine), partial(linear_interpolation, sparse)),
         strict=True,
     ):
         began = time.perf_counter()

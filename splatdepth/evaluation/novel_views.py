@@ -42,6 +42,7 @@ class Scorer:
     perceptual: PerceptualDistance | None
     out: Path
     pictures: bool
+    refine: bool
 
     def __call__(self, case: Case) -> dict[str, Any]:
         row = {"name": case.name, "scene": case.scene}
@@ -68,7 +69,13 @@ class Scorer:
         near, far = self.clips.bounds or (None, None)
         began = time.perf_counter()
         scene = reconstruct(
-            context, model=self.model, near=near, far=far, check=False, device=self.device
+            context,
+            model=self.model,
+            refine=self.refine,
+            near=near,
+            far=far,
+            check=False,
+            device=self.device,
         )
         seconds = wait_for(self.device) - began
         cost = {"seconds": seconds, "peak_mb": peak_megabytes(self.device)}

@@ -22,8 +22,9 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def copies_of(folder: Path) -> list[Path]:
-    """A folder and its downscaled copies, such as images_4, largest first."""
-    pattern = re.compile(rf"{re.escape(folder.name)}(_\d+)?", re.IGNORECASE)
+    """A folder in any case and, if it is images, its downscaled copies, largest first."""
+    scale = r"(_\d+)?" if folder.name.lower() == "images" else ""  # scene_2 is no copy of scene
+    pattern = re.compile(re.escape(folder.name) + scale, re.IGNORECASE)
     found = [path for path in folder.parent.glob("*/") if pattern.fullmatch(path.name)]
     return sorted(found, key=lambda path: counting_order(path.name))
 

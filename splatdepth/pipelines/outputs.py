@@ -15,6 +15,7 @@ from splatdepth.formats.atomic import refuse_overwriting, staged_folder
 from splatdepth.formats.depth_maps import write_depth
 from splatdepth.formats.images import write_picture
 from splatdepth.formats.layouts.nerfstudio import FILE_NAME, write_transforms
+from splatdepth.formats.layouts.recognition import find_cameras
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.pipelines.scene import Scene
@@ -30,9 +31,11 @@ def view_files(view: int) -> tuple[str, str, str]:
     return f"images/{view:04}.jpg", f"depth/{view:04}.npy", f"confidence/{view:04}.npy"
 
 
-def _refuse_foreign_capture(folder: Path) -> None:
+def _refuse_foreign_capture(folder: Path, inputs: Sequence[Path]) -> None:
     """An earlier result may be replaced, but not somebody's cameras and photos."""
-    taken = any((folder / name).exists() for name in (FILE_NAME, view_files(0)[0]))
+    photos = (folder / view_files(0)[0]).resolve()
+    taken = photos.exists() or any(path.resolve().parent == photos.parent for path in inputs)
+    taken = taken or (folder.is_dir() and find_cameras(folder) is not None)
     if taken and not (folder / SCENE_FILE).exists():
         raise InputError(
             f"{folder} holds a capture, which would be overwritten. Choose another output."
@@ -43,7 +46,7 @@ def _refuse_foreign_capture(folder: Path) -> None:
 def result_folder(folder: Path, views: int, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     """Stage a reconstruction's files. An earlier result is replaced, surplus views included."""
     refuse_overwriting([folder / FILE_NAME], inputs)
-    _refuse_foreign_capture(folder)
+    _refuse_foreign_capture(folder, inputs)
     surplus = []
     while (folder / view_files(views)[1]).exists():
         surplus += [folder / name for name in view_files(views)]

@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -151,3 +152,10 @@ def test_views_from_arrays_in_each_convention(scene, axes, direction):
     torch.testing.assert_close(views.images, scene.views.images)
     with pytest.raises(InputError, match="by rows"):
         Views.from_arrays(images, poses.swapaxes(1, 2), np.eye(3), axes=axes, direction=direction)
+
+
+def test_a_missing_photo_is_never_taken_from_a_folder_of_like_name(capture):
+    shutil.copytree(capture, capture.with_name("capture_2"))
+    (capture / "1.png").unlink()
+    with pytest.raises(InputError, match="does not exist"):
+        load_views(capture)

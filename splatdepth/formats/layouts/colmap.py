@@ -3,9 +3,11 @@
 They are parsed here because pycolmap trusts a damaged file's counts, and ends a name at a space.
 """
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +116,10 @@ def find_model(folder: Path) -> Path | None:
 
 
 def _photo_folder(model: Path, name: str) -> Path:
-    projects = model.absolute().parents[:4]
+    """The project is the first folder above the model that is not one of COLMAP's own."""
+    above = model.absolute().parents
+    inner = takewhile(lambda folder: re.fullmatch(r"\d+|sparse|colmap", folder.name), above)
+    projects = above[: max(len([*inner]), 1) + 1]
     folders = [copy for project in projects for copy in copies_of(project / "images")]
     found = (folder for folder in (*folders, *projects) if find_photo(folder, name).is_file())
     return next(found, (folders or projects)[0])
