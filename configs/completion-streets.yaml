@@ -4,4 +4,4 @@ seed: 5
 initial_weights: runs/completion/model.safetensors
 completion:
   data: {streets: 0.15}
-schedule: {steps: 5000, learning_rate: 0.002, decay_share: 0.5}
+schedule: {steps: 7000, learning_rate: 0.002, decay_share: 0.8}
