@@ -51,7 +51,9 @@ def held_back(measured: Map, random: torch.Generator) -> Bool[Tensor, "1 1 h w"]
     known = measured > 0
     if is_dense(measured):
         return known & ~known.flip(2, 3)
-    return known & (torch.rand(known.shape, generator=random).to(known.device) < HELD_BACK)
+    # Not a mask of uniform draws, which a user with the same seed may have sampled the points by.
+    order = torch.randperm(int(known.sum()), generator=random).to(known.device)
+    return known.masked_scatter(known, order < round(HELD_BACK * len(order)))
 
 
 class Inpainter:
