@@ -58,9 +58,9 @@ class Fuse(nn.Module):
             if isinstance(part, tuple):
                 narrow = part[0](part[1], weight)
             elif part.shape[2] > size[0]:
-                narrow = as_maps(F.linear(per_pixel(resize_corners(part, size)), weight))
+                narrow = F.conv2d(resize_corners(part, size), weight[..., None, None])
             else:
-                narrow = resize_corners(as_maps(F.linear(per_pixel(part), weight)), size)
+                narrow = resize_corners(F.conv2d(part, weight[..., None, None]), size)
             total = narrow.add_(total)
         return total
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from splatdepth.geometry.cameras import Cameras, pixel_rays
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.networks.idesplat.unet import SimilarityUNet
-from splatdepth.networks.layers import as_maps, part_size, per_pixel, same_size
+from splatdepth.networks.layers import Linear, as_maps, part_size, per_pixel, same_size
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
 
 EPSILON = 1e-10
@@ -105,7 +105,7 @@ class ConvolutionalFeedForward(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.fc1, self.fc2 = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
+        self.fc1, self.fc2 = Linear(width, 2 * width), Linear(2 * width, width)
         self.spread = same_size(2 * width, 2 * width, 5, groups=2 * width)
 
     def forward(self, x: Float[Tensor, "view h w width"]) -> Float[Tensor, "view h w width"]:
@@ -117,7 +117,7 @@ class EpipolarLayer(nn.Module):
     def __init__(self, width: int, candidates: int, unet_width: int, levels: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.query, self.key, self.value, self.merge = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.merge = (Linear(width, width) for _ in range(4))
         self.key_code, self.value_code, self.score_code = (
             nn.Parameter(0.02 * torch.randn(candidates)) for _ in range(3)
         )

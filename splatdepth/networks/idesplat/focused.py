@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from splatdepth.networks.focused import focus
 from splatdepth.networks.idesplat.epipolar import ConvolutionalFeedForward
-from splatdepth.networks.layers import as_maps, part_size, per_pixel, same_size
+from splatdepth.networks.layers import Linear, as_maps, part_size, per_pixel, same_size
 from splatdepth.networks.precision import tolerates_bfloat16
 from splatdepth.networks.windows import Windows
 
@@ -21,7 +21,7 @@ class FocusedLayer(nn.Module):
         super().__init__()
         self.keep = keep
         self.norm = nn.LayerNorm(WIDTH)
-        self.query, self.key, self.value, self.merge = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
+        self.query, self.key, self.value, self.merge = (Linear(WIDTH, WIDTH) for _ in range(4))
         self.local = same_size(WIDTH, WIDTH, 5, groups=WIDTH)
         self.position_bias = nn.Parameter(0.02 * torch.randn((2 * SIDE - 1) ** 2, HEADS))
         self.feed_forward = ConvolutionalFeedForward(WIDTH)

@@ -8,7 +8,7 @@ from einops import rearrange
 from jaxtyping import Float, Int64
 from torch import Tensor, nn
 
-from splatdepth.networks.layers import as_maps, part_size, per_pixel, same_size
+from splatdepth.networks.layers import Linear, as_maps, part_size, per_pixel, same_size
 from splatdepth.networks.precision import tolerates_bfloat16
 from splatdepth.networks.windows import Windows
 
@@ -66,7 +66,7 @@ class Message(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.q_proj, self.k_proj, self.v_proj, self.merge = (
-            nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(4)
+            Linear(WIDTH, WIDTH, bias=False) for _ in range(4)
         )
         self.norm1 = nn.LayerNorm(WIDTH)
 
@@ -87,9 +87,9 @@ class MultiViewLayer(nn.Module):
         super().__init__()
         self.within, self.across = Message(), Message()
         self.mlp = nn.Sequential(
-            nn.Linear(2 * WIDTH, 8 * WIDTH, bias=False),
+            Linear(2 * WIDTH, 8 * WIDTH, bias=False),
             nn.GELU(),
-            nn.Linear(8 * WIDTH, WIDTH, bias=False),
+            Linear(8 * WIDTH, WIDTH, bias=False),
         )
         self.norm2 = nn.LayerNorm(WIDTH)
 
