@@ -54,17 +54,20 @@ class Rig:
         return far[..., None], epipole[:, :, None, None, :, None]
 
     def project(
-        self, inverse_depth: Float[Tensor, "view #height #width candidate"]
+        self,
+        inverse_depth: Float[Tensor, "view #height #width candidate"],
+        band: slice = slice(None),
     ) -> tuple[
         Float[Tensor, "2 view rows columns neighbour candidate"],
         Float[Tensor, "view rows columns neighbour candidate"],
     ]:
-        """Pixel positions in the neighbours, and depth there over depth here.
+        """Pixel positions in the neighbours, and depth there over depth here, for a band of rows.
 
         Points behind a neighbour have a ratio of 0 and a position that is not finite.
         """
         far, epipole = self._lines
-        point = torch.addcmul(far, epipole, inverse_depth.detach()[..., None, :])
+        inverse_depth = inverse_depth.detach().expand(-1, self.cameras.height, -1, -1)
+        point = torch.addcmul(far[:, :, band], epipole, inverse_depth[:, band, :, None])
         ratio = point[2].clamp_(min=0)
         return point[:2].div_(ratio), ratio
 

@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.networks.candidates import Candidates
-from splatdepth.networks.layers import as_maps, convolution, per_pixel, unit_length
+from splatdepth.networks.layers import as_maps, convolution, part_size, per_pixel, unit_length
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
+
+_BAND_SAMPLES = 300_000  # whose dozen intermediate values fit a CPU's cache
 
 
 def boost(
@@ -35,9 +37,14 @@ class EpipolarSamples:
 
     @classmethod
     def from_candidates(cls, candidates: Candidates, rig: Rig) -> Self:
-        xy, _ = rig.project(candidates.inverse_depth)
-        warp = WarpIndex.from_positions(xy, rig.neighbours)
-        return cls(candidates, warp, (warp.index >= 0).float().view(xy.shape[1:]).sum(3))
+        depths, height, bands, seen_by = candidates.inverse_depth, rig.cameras.height, [], []
+        per_row = rig.neighbours.numel() * rig.cameras.width * depths.shape[3]
+        rows = part_size(depths, _BAND_SAMPLES // per_row + 1)
+        for top in range(0, height, rows):
+            xy, _ = rig.project(depths, slice(top, top + rows))
+            bands.append(WarpIndex.from_positions(xy, rig.neighbours, height))
+            seen_by.append((bands[-1].index >= 0).float().view(xy.shape[1:]).sum(3))
+        return cls(candidates, WarpIndex.from_bands(bands), torch.cat(seen_by, 1))
 
     def similarity(
         self, keys: Float[Tensor, "view h w key"]

@@ -27,9 +27,14 @@ class WarpIndex:
         cls,
         xy: Float[Tensor, "2 view height width neighbour candidate"],
         neighbours: Int64[Tensor, "view neighbour"],
+        height: int | None = None,
     ) -> Self:
-        """Index pixel positions in other views' maps. Positions that are not finite are outside."""
-        _, views, height, width, _, _ = xy.shape
+        """Index pixel positions in other views' maps. Positions that are not finite are outside.
+
+        `height` is that of the maps, if the positions are only those of some of their rows.
+        """
+        _, views, rows, width, _, _ = xy.shape
+        height = height or rows
         size = xy.new_tensor([width, height]).view(2, 1, 1, 1, 1, 1)
         texel = xy.detach().nan_to_num(-1.0).sub_(0.5)
         nearest = texel.clamp(torch.zeros_like(size), size - 1)
@@ -40,6 +45,14 @@ class WarpIndex:
         index += (neighbours * height * width).int()[:, None, None, :, None]
         index.masked_fill_(torch.maximum(beyond[0], beyond[1]) > 0.5, -1)
         return cls(index.flatten(-2), nearest.sub_(corner).flatten(-2), (views, height, width))
+
+    @classmethod
+    def from_bands(cls, bands: Sequence[Self]) -> Self:
+        """Join bands of rows, from top to bottom."""
+        if len(bands) == 1:
+            return bands[0]
+        fraction = torch.cat([band.fraction for band in bands if band.fraction is not None], 2)
+        return cls(torch.cat([band.index for band in bands], 1), fraction, bands[0].maps)
 
     @classmethod
     def from_offsets(

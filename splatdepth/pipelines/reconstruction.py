@@ -1,6 +1,7 @@
 """Posed photos in, a Gaussian scene out."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from splatdepth.geometry.pairing import Pairing
 from splatdepth.geometry.views import Views
 from splatdepth.networks.idesplat.network import IDESplat
 from splatdepth.networks.lite import COARSEST_STRIDE, Lite
+from splatdepth.ops.cpu.memory import recycling_memory
 from splatdepth.pipelines.bounds import Bound, choose_bounds
 from splatdepth.pipelines.estimators import prepare_estimator
 from splatdepth.pipelines.matching import Matcher
@@ -34,6 +36,7 @@ MAX_VIEWS, MIN_SIDE = 1000, 16
 PIXELS_PER_VIEW, PIXELS_IN_ALL, FEWEST_PIXELS = 600_000, 4_000_000, 640 * 480
 """A view is matched at its share of the pixels in all, but within the other two figures."""
 MAX_PIXELS_PER_VIEW, MAX_PIXELS_IN_ALL = 2_500_000, 320_000_000
+LARGE_JOB = 400_000  # pixels in all, from which tensors outgrow the blocks that malloc recycles
 
 _log = logging.getLogger(__name__)
 
@@ -190,13 +193,15 @@ def reconstruct(
     )
     if isinstance(network, Lite):
         _log.info("matching %d views at %d x %d", len(views), working[1], working[0])
-        gaussians, maps, bounds = predict_lite(
-            network, centred.resized(*working).to(chosen), request
-        )
+        with recycling_memory(len(views) * math.prod(working) > LARGE_JOB):
+            gaussians, maps, bounds = predict_lite(
+                network, centred.resized(*working).to(chosen), request
+            )
         cameras = centred.cameras.resized(*working)
         gaussians = widened(gaussians, cameras, views.cameras.width / cameras.width)
     else:
-        gaussians, maps, bounds = _predict_idesplat(network, centred, working, request, chosen)
+        with recycling_memory():
+            gaussians, maps, bounds = _predict_idesplat(network, centred, working, request, chosen)
     fars, nears = (1 / bounds).to(home).unbind(1)
     _log.info("searched depths from %.4g to %.4g", nears.min(), fars.max())
     maps = F.interpolate(maps.to(home), views.images.shape[2:], mode="bilinear")
