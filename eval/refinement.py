@@ -21,7 +21,7 @@ from splatdepth.pipelines.reconstruction import Request, plan_matching
 from splatdepth.refinement import inpainting, multi_view
 from splatdepth.refinement.budget import Budget
 from splatdepth.refinement.consistency import inconsistency, seen_by_both
-from splatdepth.refinement.scenes import SceneRefiner
+from splatdepth.refinement.scenes import SceneRefiner, hedge
 
 
 def _view_scores(
@@ -36,11 +36,12 @@ def _view_scores(
         maps = first.inverse_depth, observed.inverse_depth, observed.confidence_logit.sigmoid()
         return replace(observed, inverse_depth=by.fitted(*maps, inputs, matcher.pairing))
 
-    def scores(maps: DepthMaps, appearance: bool = False) -> dict[str, float]:
-        gaussians = matcher.gaussians(maps)
-        gaussians = refiner.gaussians(gaussians, inputs) if appearance else gaussians
+    def scores(maps: DepthMaps, gaussians: splatdepth.Gaussians | None = None) -> dict[str, float]:
         error = 100 * inconsistency(maps.inverse_depth, rig, seen)
-        return {"psnr": psnr(gaussians, targets), "inconsistency, %": error}
+        return {
+            "psnr": psnr(gaussians or matcher.gaussians(maps), targets),
+            "inconsistency, %": error,
+        }
 
     alone, whole = replace(refiner, reconciling_rounds=0), fitted(refiner)
     rows = {"feed-forward": scores(first), "+ observations": scores(observed)}
@@ -48,7 +49,10 @@ def _view_scores(
     for term in fields(multi_view.Terms):
         without = replace(alone, terms=multi_view.Terms(**{term.name: 0}))
         rows[f"    without {term.name}"] = scores(fitted(without))
-    return rows | {"+ reconciling": scores(whole), "+ appearance": scores(whole, appearance=True)}
+    hedged = hedge(matcher.gaussians, whole, first, rig)
+    last = refiner.gaussians(hedged, inputs, whole.confidence_logit.sigmoid())
+    stages = {"+ reconciling": None, "+ hedging": hedged, "+ appearance": last}
+    return rows | {label: scores(whole, gaussians) for label, gaussians in stages.items()}
 
 
 @torch.no_grad()

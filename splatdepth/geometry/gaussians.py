@@ -41,6 +41,10 @@ class Gaussians:
     def to(self, device: torch.device | str) -> Self:
         return self._map(lambda values: values.to(device))
 
+    def thinned(self, share: Float[Tensor, " gaussian"] | float) -> Self:
+        """With a share of their optical depth: copies whose shares sum to 1 block as much light."""
+        return replace(self, opacities=1 - (1 - self.opacities) ** share)
+
     def transformed(self, rotation: Float[Tensor, "3 3"], scale: float) -> Self:
         """Turned and scaled about the origin, view-dependent colour included."""
         turn, quaternion = rotation.to(self.means), matrix_to_quaternion(rotation).to(self.wxyz)

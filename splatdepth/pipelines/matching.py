@@ -51,23 +51,34 @@ class Matcher:
         """Of the same views at another size, or mirrored."""
         return replace(self, views=views).depth()
 
-    def gaussians(self, maps: DepthMaps) -> Gaussians:
-        """One for each pixel that is worth keeping, in the views' order, and then the backdrop."""
+    def gaussians(
+        self, maps: DepthMaps, shares: Float[Tensor, "view 1 h w"] | None = None
+    ) -> Gaussians:
+        """One for each pixel that is worth keeping, in the views' order, and then the backdrop.
+
+        `shares` makes them one of two layers, with so much of each pixel and half the backdrop.
+        """
         assert self.network.head is not None
         images, cameras = self.views.images, self.views.cameras
         (witnesses, precedence), parts = choose_witnesses(self.views, self.pairing), {}
+        merges = len(cameras) > 2
         layers = 2 if len(cameras) >= BLENDED_FROM else 3  # blending makes up for thin cover
         for group in self._groups("making Gaussians"):
             rig = self.pairing.rig(cameras, self.network.config.neighbours, group.views)
             made = self.network.head(images[group.views], maps[group.views], rig, moves_depth=True)
             pixels = cameras.height * cameras.width
             for place, view in enumerate(group.views[: group.own]):
-                parts[view] = made[place * pixels : (place + 1) * pixels]
-                if len(cameras) > 2:
-                    share = share_to_keep(
+                part = made[place * pixels : (place + 1) * pixels]
+                if merges:
+                    kept = share_to_keep(
                         maps, self.views, view, witnesses[view], precedence, layers
                     )
-                    faded = replace(parts[view], opacities=parts[view].opacities * share)
-                    parts[view] = faded[faded.opacities > FAINTEST]
+                    part = replace(part, opacities=part.opacities * kept)
+                if shares is not None:
+                    part = part.thinned(shares[view].flatten())
+                parts[view] = (
+                    part[part.opacities > FAINTEST] if merges or shares is not None else part
+                )
         behind = backdrop(images, maps.inverse_depth, cameras, made.harmonics.shape[1])
+        behind = behind if shares is None else behind.thinned(0.5)
         return Gaussians.concatenate([*(parts[view] for view in sorted(parts)), behind])

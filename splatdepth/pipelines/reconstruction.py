@@ -13,6 +13,7 @@ from torch import Tensor
 
 from splatdepth.errors import InputError
 from splatdepth.geometry.cameras import Cameras
+from splatdepth.geometry.depth_maps import DepthMaps
 from splatdepth.geometry.pairing import Pairing
 from splatdepth.geometry.views import Views
 from splatdepth.networks.idesplat.network import IDESplat
@@ -29,7 +30,7 @@ from splatdepth.pipelines.scene import Scene
 from splatdepth.pipelines.scouting import Scouting
 from splatdepth.refinement.appearance import blend
 from splatdepth.refinement.budget import Budget, Refinement
-from splatdepth.refinement.scenes import SceneRefiner
+from splatdepth.refinement.scenes import SceneRefiner, hedge
 from splatdepth.rendering.footprints import widened
 
 MAX_VIEWS, MIN_SIDE = 1000, 16
@@ -126,18 +127,25 @@ def predict_lite(network: Lite, views: Views, request: Request) -> Prediction:
     if network.head is None:
         raise InputError("this model is a pre-training stage, and has no Gaussian head")
     matcher = plan_matching(network, views, request)
-    maps, refiner = matcher.depth(), request.refiner
-    if refiner:
-        maps = refiner.depth(maps, matcher.views, matcher.pairing, matcher.depth_of)
-    # Later rounds may step outside estimated bounds, but not outside the user's.
     least, greatest = matcher.bounds[:, None, None, None].unbind(-1)
-    limits = least * (request.far is not None), None if request.near is None else greatest
-    maps = replace(maps, inverse_depth=maps.inverse_depth.clamp(*limits))
-    shown = torch.cat([maps.inverse_depth, maps.confidence_logit.sigmoid()], 1)
-    gaussians = matcher.gaussians(maps)
+
+    def bounded(maps: DepthMaps) -> DepthMaps:
+        """Later rounds may step outside estimated bounds, but not outside the user's."""
+        limits = least * (request.far is not None), None if request.near is None else greatest
+        return replace(maps, inverse_depth=maps.inverse_depth.clamp(*limits))
+
+    maps = first = bounded(matcher.depth())
+    if refiner := request.refiner:
+        maps = bounded(refiner.depth(first, matcher.views, matcher.pairing, matcher.depth_of))
+        gaussians = hedge(matcher.gaussians, maps, first, matcher.pairing.rig(views.cameras, 1))
+    else:
+        gaussians = matcher.gaussians(maps)
     if not gaussians.opacities.requires_grad:  # as they do in training
         gaussians = blend(gaussians, views)
-    return refiner.gaussians(gaussians, views) if refiner else gaussians, shown, matcher.bounds
+    confidence = maps.confidence_logit.sigmoid()
+    if refiner:
+        gaussians = refiner.gaussians(gaussians, views, confidence)
+    return gaussians, torch.cat([maps.inverse_depth, confidence], 1), matcher.bounds
 
 
 def _predict_idesplat(

@@ -45,7 +45,7 @@ def _refined(
     slid = replace(
         gaussians, means=origins.lerp(gaussians.means, factor), scales=gaussians.scales * factor
     )
-    return refiner.gaussians(slid, views), fitted
+    return refiner.gaussians(slid, views, confidence), fitted
 
 
 def predict_untouched(

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 from tqdm import trange
 
 from splatdepth.geometry.gaussians import Gaussians
@@ -26,9 +28,16 @@ MOST_STEPS, MOST_GAUSSIANS, SECOND_ROUND = 96, 12_000_000, 25_000_000
 
 @torch.enable_grad()
 def fit_appearance(
-    gaussians: Gaussians, views: Views, progress: Iterable[float], boldness: float = 1.0
+    gaussians: Gaussians,
+    views: Views,
+    progress: Iterable[float],
+    boldness: float = 1.0,
+    trust: Float[Tensor, "view 1 h w"] | None = None,
 ) -> Gaussians:
-    """Goes round the views in an order that keeps each far from those just before it."""
+    """Goes round the views in an order that keeps each far from those just before it.
+
+    `trust` weighs each pixel's error.
+    """
     free = [gaussians.harmonics.clone(), gaussians.opacities.logit(1e-4), gaussians.scales.log()]
     harmonics, logits, log_scales = (values.requires_grad_() for values in free)
     groups = [{"params": [values]} for values in free]
@@ -43,9 +52,10 @@ def fit_appearance(
     for step, done in enumerate(progress):
         for group, rate in zip(optimiser.param_groups, RATES, strict=True):
             group["lr"] = boldness * rate * (1 - (1 - LAST_RATE) * done)
-        chosen = views[order[step % len(order)]]
-        error = render(current(), chosen.cameras).rgb - chosen.images
-        (OUTLIER**2 * (error / OUTLIER).square().log1p().sum()).backward()
+        view = order[step % len(order)]
+        error = render(current(), views.cameras[view]).rgb - views.images[view]
+        cost = OUTLIER**2 * (error / OUTLIER).square().log1p()
+        (cost if trust is None else cost * trust[view]).sum().backward()
         optimiser.step()
         optimiser.zero_grad()
     for values in free:

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from splatdepth.geometry.depth_maps import DepthMaps
+from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.pairing import Pairing
 from splatdepth.geometry.views import Views
@@ -19,7 +20,8 @@ from splatdepth.refinement.observations import observe
 
 Maps = Float[Tensor, "view 1 h w"]
 APPEARANCE_VISITS = 5  # to each view
-BOLDNESS = 0.3  # few views cannot tell a wrong colour from a wrong depth
+BOLDNESS = 0.75  # few views cannot tell a wrong colour from a wrong depth
+DISPUTED = 0.5  # pixels of parallax between the refined depth and the first
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,20 @@ class SceneRefiner:
         fitted = self.fitted(first.inverse_depth, maps.inverse_depth, confidence, views, pairing)
         return replace(maps, inverse_depth=fitted)
 
-    def gaussians(self, gaussians: Gaussians, views: Views) -> Gaussians:
+    def gaussians(self, gaussians: Gaussians, views: Views, confidence: Maps) -> Gaussians:
+        """Fitted to the photos where depth is sure, since errors elsewhere are not of colour."""
         steps = APPEARANCE_VISITS * len(views)
         progress = self.budget.steps(steps, 0.95, "fitting the Gaussians")
-        return appearance.fit_appearance(gaussians, views, progress, BOLDNESS)
+        return appearance.fit_appearance(gaussians, views, progress, BOLDNESS, confidence)
+
+
+def hedge(
+    make: Callable[[DepthMaps, Maps], Gaussians], refined: DepthMaps, first: DepthMaps, rig: Rig
+) -> Gaussians:
+    """The refined depth's Gaussians, sharing each disputed pixel with the feed-forward answer's.
+
+    Two photos seldom settle such a dispute, and a new view is nearer the truth with both answers.
+    """
+    gap = (refined.inverse_depth - first.inverse_depth) / rig.pixel_step(refined.inverse_depth)
+    rival = 0.5 * (gap.abs() > DISPUTED)
+    return Gaussians.concatenate([make(refined, 1 - rival), make(first, rival)])

@@ -1,5 +1,6 @@
 import copy
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -7,8 +8,10 @@ from support import psnr
 
 from splatdepth import Refinement, complete, load_model, reconstruct, render
 from splatdepth.geometry.pairing import Pairing
+from splatdepth.pipelines.reconstruction import Request, plan_matching
 from splatdepth.refinement import consistency, inpainting, multi_view
 from splatdepth.refinement.budget import Budget
+from splatdepth.refinement.scenes import hedge
 
 
 @pytest.fixture
@@ -31,6 +34,20 @@ def test_refined_views_agree_better_and_render_no_worse(scene):
         psnr(render(x.gaussians, views.cameras[2:]).rgb, views.images[2:]) for x in (plain, refined)
     )
     assert after > before
+
+
+def test_hedging_adds_gaussians_only_where_depth_is_disputed_and_blocks_as_much_light(scene):
+    matcher = plan_matching(load_model("lite"), scene.views[:2].resized(48, 64), Request())
+    first, rig = matcher.depth(), matcher.pairing.rig(matcher.views.cameras, 1)
+    inverse_depth = first.inverse_depth.clone()
+    inverse_depth[0, 0, :10] += rig.pixel_step(inverse_depth)[0, 0, :10]
+    moved = replace(first, inverse_depth=inverse_depth)
+    agreed, disputed = (hedge(matcher.gaussians, maps, first, rig) for maps in (first, moved))
+    assert 0.8 * 640 < len(disputed) - len(agreed) < 1.2 * 640
+
+    plain = matcher.gaussians(first)
+    optical_depth = [-(-x.opacities).log1p().sum() for x in (plain, agreed)]
+    torch.testing.assert_close(*optical_depth, rtol=0.01, atol=0)
 
 
 @pytest.mark.parametrize("harmful", [False, True])
