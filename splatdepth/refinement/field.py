@@ -33,17 +33,12 @@ def curvature(maps: Float[Tensor, "view 1 h w"], weight: Float[Tensor, "view 1 h
 
 
 class NeuralDepthField:
-    """Fits a copy of the estimator's head, so the estimator itself never changes."""
+    """Fits a copy of the estimator's head, on features of its trunk. Neither changes."""
 
     def __init__(self, estimator: Estimator, seed: int) -> None:
         self.estimator, self.head = estimator, copy.deepcopy(estimator.head).requires_grad_(True)
         self.optimiser = torch.optim.Adam(self.head.parameters(), betas=(0.75, 0.95))
-        self.random, self.steps = torch.Generator().manual_seed(seed), 0
-
-    @torch.no_grad()
-    def look(self, images: Float[Tensor, "view 3 height width"]) -> list[Tensor]:
-        """The features of a sampled observation, which fitting does not change."""
-        return self.estimator.trunk(images)
+        self.random = torch.Generator().manual_seed(seed)
 
     def __call__(self, features: list[Tensor], size: Sequence[int]) -> Float[Tensor, "view 1 h w"]:
         return F.interpolate(self.head(*features), tuple(size), mode="bilinear")
@@ -58,10 +53,9 @@ class NeuralDepthField:
     ) -> None:
         """Step through shuffled observations, at a rate that falls to zero as progress nears 1."""
         order: list[int] = []
-        for done in progress:
+        for step, done in enumerate(progress, 1):
             order = order or torch.randperm(len(observations), generator=self.random).tolist()
-            self.steps += 1
-            share = min(self.steps / _WARM_UP, 1 - done)
+            share = min(step / _WARM_UP, 1 - done)
             self.optimiser.param_groups[0]["lr"] = rate * self.estimator.learning_rate * share
             self.optimiser.zero_grad()
             loss(observations[order.pop()]).backward()

@@ -93,7 +93,7 @@ def fit_views(
         )
         if small.depth is not None:  # which propagation has already brought into `start`
             precision = precision + (resize_depth(small.depth[:, None], size) > 0)
-        grey, features = small.images.mean(1, keepdim=True), field.look(small.images)
+        grey, features = small.images.mean(1, keepdim=True), estimator.trunk(small.images)
         first = F.interpolate(estimator.head(*features), size, mode="bilinear")
         seen = _Observation(
             rig, features, first, start, precision, rig.pixel_step(start), grey - blur(grey, 3)
