@@ -21,6 +21,7 @@ STEPS, FITTING_PIXELS = 96, 80_000
 DENSE = 0.3  # the share of measured pixels above which gaps are holes
 BETWEEN_POINTS = 0.3
 """The field's share there, over that in holes. It is less where the field sees a reduced photo."""
+GUESSWORK = 0.2  # the first prediction's weight in holes, over that between points
 HELD_BACK = 0.1  # of sparse measurements
 TRIAL = 1 / 3  # of the steps, which go to a trial with some measurements held back
 HARMLESS = 1.3
@@ -88,6 +89,8 @@ class Inpainter:
         start = field(self.samples[0].features, self.size)  # the estimator's output is relative
         offset, gain = start.mean(), 1 / start.std(correction=0).clamp(min=1)
 
+        pull = self.terms.first_prediction * (GUESSWORK if is_dense(measured) else 1)
+
         def predict(sample: _Sample, size: tuple[int, ...]) -> Map:
             values = (field(sample.features, size) - offset) * gain
             return values.flip(3) if sample.mirrored else values
@@ -96,7 +99,7 @@ class Inpainter:
             values = predict(sample, sample.size)
             target, share = targets[sample.size].split(1, 1)
             weight = (share * 4).clamp(max=1)
-            fitting = robust(values - target, 0.1) * (weight + self.terms.first_prediction)
+            fitting = robust(values - target, 0.1) * (weight + pull)
             return fitting.mean() + self.terms.smoothness * curvature(values, 1 - blur(weight, 1))
 
         field.fit(self.samples, loss, progress)

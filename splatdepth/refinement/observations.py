@@ -1,5 +1,6 @@
 """Sampled observations of depth: the photos matched again at other scales, and mirrored."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,13 +13,15 @@ from splatdepth.geometry.views import Views
 from splatdepth.refinement.budget import Budget
 
 SAMPLES = (
-    *((0.625, True), (1, True), (0.75, False), (1.25, False), (0.5, False), (0.875, True)),
-    *((1.5, True), (0.625, False), (0.75, True), (1.125, False)),
+    *((1, True), (1.25, False), (0.625, True), (0.75, False), (1.5, True), (0.5, False)),
+    *((0.875, True), (1.125, False), (0.625, False), (0.75, True), (1.75, False)),
 )
 """Scales and mirrors, the most useful first. Small copies bridge blank walls, and large ones
 resolve thin things."""
-MOST_PIXELS = 700_000
-SHARPNESS = 3.0  # the power of an observation's odds of being right that is its weight
+MOST_PIXELS = 850_000
+SHARPNESS = 2.0
+"""The power that makes a weight of an observation's odds of being right and its number of pixels.
+Right means within one of its own pixels, so a large copy is the more precise."""
 
 
 def observe(
@@ -40,7 +43,8 @@ def observe(
         maps = torch.cat([seen.inverse_depth, seen.confidence_logit], 1)
         maps = F.interpolate(maps.flip(3) if mirrored else maps, size, mode="bilinear")
         inverse_depth, odds = maps.split(1, 1)
-        log_weight, count = log_weight.logaddexp(SHARPNESS * odds), count + 1
-        mean = mean.lerp(inverse_depth, (SHARPNESS * odds - log_weight).exp())
+        own = SHARPNESS * (odds + 2 * math.log(scale))
+        log_weight, count = log_weight.logaddexp(own), count + 1
+        mean = mean.lerp(inverse_depth, (own - log_weight).exp())
         logit = logit.lerp(odds, 1 / count)
     return replace(first, inverse_depth=mean, confidence_logit=logit)
