@@ -20,7 +20,7 @@ from splatdepth.refinement.observations import observe
 
 Maps = Float[Tensor, "view 1 h w"]
 APPEARANCE_VISITS = 5  # to each view
-BOLDNESS = 0.65  # few views cannot tell a wrong colour from a wrong depth
+BOLDNESS = 0.75  # few views cannot tell a wrong colour from a wrong depth
 DISPUTED = 0.5  # pixels of parallax between the refined depth and the first
 
 
@@ -30,7 +30,7 @@ class SceneRefiner:
     estimator: Estimator
     budget: Budget
     terms: Terms = field(default_factory=Terms)
-    reconciling_rounds: int = 4
+    reconciling_rounds: int = 3
 
     def observed(
         self, first: DepthMaps, views: Views, match: Callable[[Views], DepthMaps]
