@@ -69,6 +69,8 @@ def draw_viewer(scene: splatdepth.Scene) -> None:
         page = browser.new_page(viewport={"width": 1200, "height": 720})
         page.goto(f"http://127.0.0.1:{viewer.server.get_port()}")
         page.get_by_text("Confidence", exact=True).wait_for(timeout=60_000)
+        # Viser's notice that this headless browser has no GPU would cover the scene.
+        page.add_style_tag(content=".mantine-Notification-root {display: none !important}")
         for _ in range(20):
             viewer.refresh()
             page.wait_for_timeout(300)
