@@ -16,7 +16,7 @@ from splatdepth.geometry.views import Views
 from splatdepth.networks.lite import Lite, final_maps
 from splatdepth.refinement.appearance import BLENDED_FROM
 
-GROUP_PIXELS = 1_600_000
+GROUP_PIXELS = 1_400_000
 FAINTEST = 0.02  # opacity that survives merging
 
 

@@ -1,7 +1,6 @@
 """Posed photos in, a Gaussian scene out."""
 
 import logging
-import math
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -134,14 +133,18 @@ def predict_lite(network: Lite, views: Views, request: Request) -> Prediction:
         limits = least * (request.far is not None), None if request.near is None else greatest
         return replace(maps, inverse_depth=maps.inverse_depth.clamp(*limits))
 
-    maps = first = bounded(matcher.depth())
-    if refiner := request.refiner:
-        maps = bounded(refiner.depth(first, matcher.views, matcher.pairing, matcher.depth_of))
-        gaussians = hedge(matcher.gaussians, maps, first, matcher.pairing.rig(views.cameras, 1))
-    else:
-        gaussians = matcher.gaussians(maps)
+    large = views.images[:, 0].numel() > LARGE_JOB
+    with recycling_memory(large):
+        maps = first = bounded(matcher.depth())
+        if refiner := request.refiner:
+            maps = bounded(refiner.depth(first, matcher.views, matcher.pairing, matcher.depth_of))
+            rig = matcher.pairing.rig(views.cameras, 1)
+            gaussians = hedge(matcher.gaussians, maps, first, rig)
+        else:
+            gaussians = matcher.gaussians(maps)
     if not gaussians.opacities.requires_grad:  # as they do in training
-        gaussians = blend(gaussians, views)
+        with recycling_memory(large):  # afresh, since its blocks are of other sizes
+            gaussians = blend(gaussians, views)
     confidence = maps.confidence_logit.sigmoid()
     if refiner:
         gaussians = refiner.gaussians(gaussians, views, confidence)
@@ -201,10 +204,9 @@ def reconstruct(
     )
     if isinstance(network, Lite):
         _log.info("matching %d views at %d x %d", len(views), working[1], working[0])
-        with recycling_memory(len(views) * math.prod(working) > LARGE_JOB):
-            gaussians, maps, bounds = predict_lite(
-                network, centred.resized(*working).to(chosen), request
-            )
+        gaussians, maps, bounds = predict_lite(
+            network, centred.resized(*working).to(chosen), request
+        )
         cameras = centred.cameras.resized(*working)
         gaussians = widened(gaussians, cameras, views.cameras.width / cameras.width)
     else:
