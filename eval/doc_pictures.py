@@ -61,7 +61,7 @@ def draw_refinement(views: splatdepth.Views, truth: Map) -> None:
 def draw_viewer(scene: splatdepth.Scene) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         write_scene_folder(scene, Path(folder))
-        viewer = Page(SavedScene.open(Path(folder)), port=0, up="-y", device="cpu")
+        viewer = Page(SavedScene.open(Path(folder)), port=0, up="-y", device=torch.device("cpu"))
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"),
             args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader"],
