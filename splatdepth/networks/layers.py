@@ -135,16 +135,22 @@ def same_size(inputs: int, outputs: int, size: int = 3, **options: Any) -> nn.Co
     return nn.Conv2d(inputs, outputs, size, padding=size // 2, **options)
 
 
-class Linear(nn.Linear):
+def linear(
+    x: Float[Tensor, "*token inputs"],
+    weight: Float[Tensor, "outputs inputs"],
+    bias: Float[Tensor, " outputs"] | None = None,
+) -> Float[Tensor, "*token outputs"]:
     """On a CPU, a 1 x 1 convolution. Torch gives those to oneDNN, and matrix products to MKL,
     which runs at half the speed on AMD's processors."""
+    if not x.is_cpu:
+        return F.linear(x, weight, bias)
+    mapped = F.conv2d(as_maps(x.reshape(1, -1, 1, x.shape[-1])), weight[:, :, None, None], bias)
+    return per_pixel(mapped).reshape(*x.shape[:-1], len(weight))
 
+
+class Linear(nn.Linear):
     def forward(self, x: Float[Tensor, "*token inputs"]) -> Float[Tensor, "*token outputs"]:
-        if not x.is_cpu:
-            return super().forward(x)
-        tokens = as_maps(x.reshape(1, -1, 1, self.in_features))
-        mapped = F.conv2d(tokens, self.weight[:, :, None, None], self.bias)
-        return per_pixel(mapped).reshape(*x.shape[:-1], self.out_features)
+        return linear(x, self.weight, self.bias)
 
 
 def resize_corners(

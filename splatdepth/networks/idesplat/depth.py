@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.networks.idesplat import epipolar
-from splatdepth.networks.layers import as_maps, per_pixel, resize_corners, same_size
+from splatdepth.networks.layers import as_maps, linear, per_pixel, resize_corners, same_size
 
 # Width, candidates, U-Net width and levels, and the window's radius as a share of the range.
 ROUNDS = ((256, 257, 32, 3, 1.0), (64, 129, 16, 4, 1 / 8), (32, 65, 8, 5, 1 / 32))
@@ -58,9 +58,9 @@ class Fuse(nn.Module):
             if isinstance(part, tuple):
                 narrow = part[0](part[1], weight)
             elif part.shape[2] > size[0]:
-                narrow = F.conv2d(resize_corners(part, size), weight[..., None, None])
+                narrow = as_maps(linear(per_pixel(resize_corners(part, size)), weight))
             else:
-                narrow = resize_corners(F.conv2d(part, weight[..., None, None]), size)
+                narrow = resize_corners(as_maps(linear(per_pixel(part), weight)), size)
             total = narrow.add_(total)
         return total
 
