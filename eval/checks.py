@@ -62,6 +62,11 @@ def faults_among(views: Views, stranger: Tensor) -> Iterator[Example]:
     ]:
         changed = poses.index_copy(0, torch.tensor(at), planted)
         yield Example(f"{label}, {kind}", posed(views, changed), frozenset(at))
+    turn = torch.eye(4, dtype=poses.dtype)
+    turn[:3, :3] = quaternion_to_matrix(torch.tensor([1, 0.06, 0.06, 0.06], dtype=poses.dtype))
+    changed = poses.clone()
+    changed[[one, other]] = poses[one] @ turn @ poses[one].inverse() @ poses[[one, other]]
+    yield Example(f"{label}, two in another frame", posed(views, changed), frozenset([one, other]))
     for kind, photo in [("one black", 0 * stranger), ("one of another scene", stranger)]:
         images = views.images.index_copy(0, torch.tensor([one]), photo[None])
         yield Example(f"{label}, {kind}", replace(views, images=images), frozenset([one]))

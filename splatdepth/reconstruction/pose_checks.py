@@ -15,6 +15,7 @@ from torch import Tensor
 from splatdepth.errors import InputError
 from splatdepth.geometry.intrinsics import intrinsics_fault
 from splatdepth.geometry.views import Views
+from splatdepth.reconstruction.evidence.appearance import AppearanceSettings, looks_unrelated
 from splatdepth.reconstruction.evidence.fit import Fit, FitSettings
 from splatdepth.reconstruction.evidence.keypoints import KeypointSettings
 from splatdepth.reconstruction.evidence.mistakes import MistakeSettings, find_mistake
@@ -34,6 +35,7 @@ class CheckSettings:
     """Views that get the closer look, and mistakes that are named. It bounds the cost."""
     fit: FitSettings = field(default=FitSettings())
     mistakes: MistakeSettings = field(default=MistakeSettings())
+    appearance: AppearanceSettings = field(default=AppearanceSettings())
     suspicion: float = 1.4
     """What stands for `mistakes.clearer` at a glance, which sees less and decides nothing."""
 
@@ -62,7 +64,7 @@ def judge_views(views: Views, settings: CheckSettings) -> dict[int, str]:
     left_out = _blank_views(views, thumbnails, settings)
     if len(shown := [view for view in range(len(views)) if view not in left_out]) >= 2:
         poses = views.cameras.camera_to_world.cpu().double()
-        verdict = _examine(views, poses, Partners.of(poses, thumbnails, shown), settings)
+        verdict = _examine(views, thumbnails, poses, shown, settings)
         if verdict.refusal:
             raise _refusal(views, verdict.refusal)
         left_out = dict(sorted((left_out | verdict.left_out).items()))
@@ -98,7 +100,10 @@ def _blank_views(
     }
 
 
-def _examine(views: Views, poses: Poses, partners: Partners, settings: CheckSettings) -> _Verdict:
+def _examine(
+    views: Views, thumbnails: Tensor, poses: Poses, shown: list[int], settings: CheckSettings
+) -> _Verdict:
+    partners = Partners.of(poses, thumbnails, shown)
     glance, pairs = Look(views, settings.glance), partners.for_a_glance()
     trials = glance.trials(pairs)
     if not (doubted := _doubted(trials, poses, partners.views, settings)):
@@ -112,6 +117,13 @@ def _examine(views: Views, poses: Poses, partners: Partners, settings: CheckSett
     if len(trials) == 0:
         return _Verdict("the photos do not overlap" if strangers == doubted else None)
     verdict = _weigh(trials, poses, settings)
+    pairs = trials[~trials.involve(verdict.left_out)].pairs()
+    passed = pairs[Fit(pairs, poses, settings.fit).passed]
+    strangers |= {
+        view
+        for view in unmatched - strangers
+        if looks_unrelated(view, views, thumbnails, passed, poses, settings.appearance)
+    }
     reasons = dict.fromkeys(strangers, "its photo has nothing in common with its neighbours")
     return replace(verdict, left_out=verdict.left_out | reasons)
 
@@ -150,7 +162,10 @@ def _weigh(trials: Trials, poses: Poses, settings: CheckSettings) -> _Verdict:
         )
     if pairs.fails_as_a_whole():
         return _Verdict("the poses or intrinsics do not fit the photos, in any usual convention")
-    contradicted = pairs.contradicted()
+    estranged = pairs.estranged()
+    left_out |= dict.fromkeys(estranged, "its pose is in another frame than most of the others")
+    trials = trials[~trials.involve(estranged)]
+    contradicted = Fit(trials.pairs(), poses, settings.fit).contradicted()
     triples = trials[~trials.involve(contradicted)].triples()
     contradicted += Fit(triples, poses, settings.fit).contradicted()
     return _Verdict(None, left_out | dict.fromkeys(contradicted, "its pose does not fit its photo"))

@@ -13,6 +13,7 @@ from support import moved
 
 from splatdepth import Cameras, InputError, ReconstructionSettings, Views, reconstruct
 from splatdepth.geometry.cameras import swap_opengl_and_opencv
+from splatdepth.geometry.filters import blur
 from splatdepth.geometry.rotations import quaternion_to_matrix
 from splatdepth.models.planning.measurements import MeasurementSettings, in_the_poses_unit
 from splatdepth.models.planning.upright import Upright, UprightSettings, choose_turns
@@ -161,6 +162,17 @@ def test_photos_that_show_nothing_or_something_else_are_named(five):
     assert judge(with_photo(five, 0, 1)) == {0: "its photo is all of one colour"}
     stranger = wall_photos(walk(2), size=(120, 160)).images[0]
     assert "nothing in common" in judge(with_photo(five, 2, stranger))[2]
+
+
+def test_a_soft_photo_of_something_else_is_named(five):
+    other = generate_scene(3, views=1, height=120, width=160, kind=still_life).views.images
+    assert list(judge(with_photo(five, 2, blur(other, 4)[0]))) == [2]
+
+
+def test_a_group_in_another_frame_is_named():
+    views = wall_photos(walk(12, length=3), size=(160, 200))
+    left_out = judge(with_pose(views, slice(7, None), lambda poses: rotation([8, 5, 12]) @ poses))
+    assert list(left_out) == [7, 8, 9, 10, 11] and "another frame" in left_out[11]
 
 
 def test_every_view_of_a_long_capture_is_judged():

@@ -23,6 +23,8 @@ class FitSettings:
     """Points that can speak against a pose. Wallpaper and rows of windows give 45 false ones."""
     outvoted: tuple[float, float] = (0.67, 0.9)
     """The share of its points that must speak against a view, and against a whole capture."""
+    disputes: int = 3
+    """Failed trials between two groups that part them. A repeated pattern can fake one or two."""
 
     alike: float = math.radians(22)
     """Between cameras' directions, within which sharp photos of one thing are sure to match."""
@@ -92,6 +94,26 @@ class Fit:
             if share.max() <= self.settings.outvoted[0]:
                 return contradicted
             contradicted.append(int(share.argmax()))
+
+    def estranged(self) -> list[int]:
+        """Groups that agree among themselves, and with a larger one in none of their trials."""
+        if self.failed.sum() < self.settings.disputes:
+            return []
+        from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
+
+        links, count = self.trials.views[self.passed, :2].T, len(self.poses)
+        graph = coo_array((torch.ones(links.shape[1]), tuple(links)), (count, count))
+        groups = torch.from_numpy(csgraph.connected_components(graph, directed=False)[1]).long()
+        standing = (
+            groups.bincount() - torch.arange(groups.max() + 1) / count
+        )  # the first wins a tie
+        sides = groups[self.trials.views[self.failed, :2]]
+        lesser = sides.gather(1, standing[sides].argmin(1, keepdim=True))[
+            sides[:, 0] != sides[:, 1], 0
+        ]
+        disputes = lesser.bincount(minlength=len(standing))
+        condemned = (disputes >= self.settings.disputes) & (groups.bincount() > 1)
+        return condemned[groups].nonzero()[:, 0].tolist()
 
     @cached_property
     def _misfits(self) -> Float[Tensor, "trial sample"]:

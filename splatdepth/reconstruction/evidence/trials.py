@@ -65,14 +65,25 @@ class Trials:
 
     def misfits(self, poses: Poses) -> Float[Tensor, "trial sample"]:
         """The angle by which the other views miss each point, at its best depth in the first."""
+        first, others, baselines, inverse_distance = self._triangulated(poses)
+        return _angle(first - inverse_distance * baselines, others).amax(1)
+
+    def directions_from(
+        self, place: Float[Tensor, " xyz"], poses: Poses
+    ) -> tuple[Float[Tensor, "trial sample xyz"], Float[Tensor, "trial sample"]]:
+        """Where each point lies from a place in the world, and the angle to its first ray."""
+        first, _, _, inverse_distance = (x[:, 0] for x in self._triangulated(poses))
+        directions = first - inverse_distance * (place - poses[self.views[:, :1], :3, 3])
+        return directions, _angle(directions, first)
+
+    def _triangulated(self, poses: Poses) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         first, others = self._in_the_world(poses).split([1, 2], 1)
         positions = poses[self.views, None, :3, 3]
         baselines = positions[:, 1:] - positions[:, :1]
         # Seen from another view, the point lies along `first - baseline * inverse distance`.
         gap, slope = torch.linalg.cross(others, first), torch.linalg.cross(others, baselines)
         above, below = ((x * slope).sum((1, 3), keepdim=True) for x in (gap, slope))
-        inverse_distance = (above / below).nan_to_num(0, 0, 0).clamp(min=0)
-        return _angle(first - inverse_distance * baselines, others).amax(1)
+        return first, others, baselines, (above / below).nan_to_num(0, 0, 0).clamp(min=0)
 
     def parallaxes(self, poses: Poses) -> Float[Tensor, "trial sample"]:
         """How far each point is from where the turn alone would put it, as an angle."""
