@@ -7,6 +7,7 @@ so the tilt means something only where that frame is level. A video has no truth
 """
 
 import os
+import random
 import shutil
 import tempfile
 import time
@@ -56,16 +57,19 @@ def rooms_through_one_lens() -> Iterator[tuple[int, Views]]:
             yield seed, views
 
 
-def results(captures: tuple[Path, ...], rooms: int) -> Iterator[str]:
+def results(captures: tuple[Path, ...], rooms: int, shuffled: bool) -> Iterator[str]:
     for path in captures:
         if path.is_file():
             capture, seconds = timed(path)
             yield f"{path.name}: {len(capture.frames)} posed, {seconds}"
             continue
         with tempfile.TemporaryDirectory() as folder:
-            for index, frame in enumerate((capture := Capture.open(path)).frames):
-                shutil.copy(frame.photo, Path(folder, f"{index}{frame.photo.suffix}"))
-            yield f"{path.name}: {score(Path(folder), capture.cameras())}"
+            order = list(range(len((capture := Capture.open(path)).frames)))
+            if shuffled:
+                random.Random(0).shuffle(order)
+            for index, photo in enumerate(capture.frames[place].photo for place in order):
+                shutil.copy(photo, Path(folder, f"{index}{photo.suffix}"))
+            yield f"{path.name}: {score(Path(folder), capture.cameras()[order])}"
     for seed, views in islice(rooms_through_one_lens(), rooms):
         with tempfile.TemporaryDirectory() as folder:
             for index, image in enumerate(views.images):
@@ -73,8 +77,8 @@ def results(captures: tuple[Path, ...], rooms: int) -> Iterator[str]:
             yield f"room {seed}: {score(Path(folder), views.cameras)}"
 
 
-def main(captures: tuple[Path, ...] = (), /, rooms: int = 0) -> None:
-    for line in results(captures, rooms):
+def main(captures: tuple[Path, ...] = (), /, rooms: int = 0, shuffled: bool = False) -> None:
+    for line in results(captures, rooms, shuffled):
         print(line, flush=True)
 
 

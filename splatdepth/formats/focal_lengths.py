@@ -17,6 +17,7 @@ FILM_RANGE = (5, 2000)
 
 _FILM_DIAGONAL = math.hypot(36, 24)
 _MILLIMETRES = {2: 25.4, 3: 10, 4: 1, 5: 1e-3}  # in each FocalPlaneResolutionUnit
+_SMALLEST_CAMERA = 4e6  # pixels
 _FILM_IN_XMP = re.compile(rb"FocalLengthIn35mmFilm(?:=[\"']|>)(\d+)")
 
 
@@ -25,6 +26,8 @@ class Optics:
     focal: float | None = None
     equipment: tuple[str, ...] = ()
     """Photos that differ in this were not taken through the same lens."""
+    doubtful: bool = False
+    """Whether `focal` rests on a size that an editor may have rewritten."""
 
 
 def from_film(millimetres: float, size: Sequence[int]) -> float:
@@ -62,10 +65,11 @@ def read_optics(path: Path) -> Optics:
         forms = [*(from_film(_number(x), image.size) for x in films), _from_sensor(tags, image)]
     shortest, longest = (from_film(film, image.size) for film in FILM_RANGE)
     equipment = (Tag.Model, Tag.FocalLength, Tag.DigitalZoomRatio)
-    return Optics(
-        next((focal for focal in forms if shortest <= focal <= longest), None),
-        tuple(str(tags.get(tag)) for tag in equipment),
-    )
+    focal = next((focal for focal in forms if shortest <= focal <= longest), None)
+    edited = Tag.Software in tags or math.prod(image.size) < _SMALLEST_CAMERA
+    rewritten = edited and not _number(tags.get(Tag.ExifImageWidth)) > max(image.size)
+    doubtful = rewritten and focal is forms[-1]
+    return Optics(focal, tuple(str(tags.get(tag)) for tag in equipment), doubtful)
 
 
 def _xmp(image: Image.Image) -> bytes:

@@ -50,7 +50,8 @@ def _calibrations(shots: dict[str, Shot], film: float | None) -> list[Calibratio
     for (_, size, optics), names in groups.items():
         focal = from_film(film, size) if film else optics.focal
         small = shots[names[0]].small_size
-        calibrations.append(Calibration(names, *small, focal or SETTINGS.usual_focal, not focal))
+        guessed = not film and (not focal or optics.doubtful)
+        calibrations.append(Calibration(names, *small, focal or SETTINGS.usual_focal, guessed))
     return calibrations
 
 
@@ -67,12 +68,13 @@ def _mention_guess(job: Job, posed: dict[str, PosedPhoto], source: Path) -> None
     size = cameras[0].height, cameras[0].width
     focal = cameras[0].focal_lengths[0, 0].item() / max(size)
     film = f"{to_film(focal, size):.0f} mm"
-    if len(posed) >= SETTINGS.calibrating and not math.isclose(focal, SETTINGS.usual_focal):
-        _log.info("no focal length is stated, and posing found %s (35 mm equivalent)", film)
+    held = any(math.isclose(focal, lens.focal) for lens in job.calibrations)
+    if len(posed) >= SETTINGS.calibrating and not held:
+        _log.info("no sure focal length is stated, and posing found %s (35 mm equivalent)", film)
     else:
         _log.warning(
-            "%s states no focal length, and its views are too few or too alike to find it. %s is "
-            "a guess, so the scene may be stretched. Give the 35 mm equivalent with --focal.",
+            "%s states no sure focal length, and its views are too few or too alike to find it. %s "
+            "is a guess, so the scene may be stretched. Give the 35 mm equivalent with --focal.",
             source,
             film,
         )

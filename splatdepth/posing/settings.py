@@ -26,10 +26,8 @@ class Settings:
     features: int = 3000
     contrast: float = 0.002
     """A third of COLMAP's least contrast, to find something on plain floors and walls."""
-    exhaustive: int = 32
-    """Up to so many photos are all matched with each other, and so may come in any order."""
     reach: int = 3
-    """Otherwise each picture is matched with so many that follow it."""
+    """Each picture is first matched with so many that follow it."""
     longer_reach: int = 8
     """For a keyframe that was lost: past a blur, but not round to a look-alike far side."""
     strangers: int = 40
@@ -37,6 +35,8 @@ class Settings:
 
     loops: int = 3
     """Each picture is matched with so many more that the poses say show the same things."""
+    thorough: int = 32
+    """Up to so many photos are matched with all that the poses say show the same things."""
     loop_angle: float = 30
     """In degrees. SIFT seldom matches a point that is seen from directions further apart."""
     drift: float = 8

@@ -43,3 +43,10 @@ def test_each_form_gives_85_mm_on_a_36_mm_sensor(tmp_path, tags):
 )
 def test_tags_that_do_not_settle_it_give_none(tmp_path, tags):
     assert focal_of(tmp_path / "a.jpg", **tags) is None
+
+
+@pytest.mark.parametrize(("stated_width", "doubtful"), [(5760, False), (60, True)])
+def test_a_size_that_an_editor_may_have_rewritten_is_doubted(tmp_path, stated_width, doubtful):
+    tags = ON_SENSOR | {"ExifImageWidth": stated_width, "FocalLength": 10.0}
+    assert focal_of(tmp_path / "a.jpg", **tags)
+    assert read_optics(tmp_path / "a.jpg").doubtful == doubtful

@@ -80,6 +80,13 @@ def test_a_video_round_a_repeating_subject_gives_one_closed_level_circle(tmp_pat
 
 
 @needs_colmap
+def test_photos_round_a_repeating_subject_do_not_fold(tmp_path):
+    degrees = np.arange(12) * 24.0
+    capture = Capture.open(save(tmp_path, [f"{i}.png" for i in range(12)], degrees))
+    np.testing.assert_allclose(bearings(capture.cameras()), degrees, atol=2)
+
+
+@needs_colmap
 def test_no_process_holds_both_torch_and_pycolmap(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "pycolmap", raising=False)
     plant("torch", "import os; os._exit(9)", tmp_path, monkeypatch)

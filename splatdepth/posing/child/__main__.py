@@ -23,7 +23,7 @@ def pose(job: Job) -> Model | None:
         model = find_poses(job := replace(job, hold_focal=True))
     if model is None:
         return None
-    match(job, loops := likely_loops(model, tried | rescuing))
+    match(job, loops := likely_loops(job, model, tried | rescuing))
     return close_loops(job, model, loops)
 
 

@@ -46,16 +46,18 @@ def _shares_seen(model: Model, images: list[Any]) -> Float[np.ndarray, "image im
     return shares
 
 
-def likely_loops(model: Model, tried: Collection[Pair]) -> set[Pair]:
+def likely_loops(job: Job, model: Model, tried: Collection[Pair]) -> set[Pair]:
     names, images = zip(*sorted(posed_images(model).items()), strict=True)
     pairs = set()
     for a, shares in enumerate(_shares_seen(model, list(images))):
+        if not job.is_video and len(names) <= SETTINGS.thorough:
+            pairs |= {(names[a], names[b]) for b in np.flatnonzero(shares > 0.05) if b > a}
         # Each visit to a place gives one candidate: the picture that sees more than its neighbours.
         padded = np.pad(shares, 1)
         visits = np.flatnonzero((shares > 0.2) & (shares >= padded[:-2]) & (shares > padded[2:]))
         ranked = [(names[min(a, b)], names[max(a, b)]) for b in visits[np.argsort(-shares[visits])]]
         pairs.update([x for x in ranked if x not in tried and x[0] != x[1]][: SETTINGS.loops])
-    return pairs
+    return pairs.difference(tried)
 
 
 def _agrees(model: Model, a: Any, b: Any, matches: Matches) -> bool:

@@ -1,7 +1,6 @@
 """SIFT features, the choice of pairs, and their matches."""
 
 from collections.abc import Collection, Sequence
-from itertools import combinations
 
 import pycolmap
 
@@ -49,8 +48,6 @@ def _within(names: Sequence[str], reach: int) -> set[Pair]:
 
 def first_pairs(job: Job) -> set[Pair]:
     """Pictures far apart in time that match are often look-alikes, so those wait for poses."""
-    if not job.is_video and len(job.names) <= SETTINGS.exhaustive:
-        return set(combinations(job.names, 2))
     return _within(job.names, SETTINGS.reach)
 
 
