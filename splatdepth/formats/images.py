@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from jaxtyping import Float, UInt8
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from torch import Tensor
 
 from splatdepth.errors import InputError
+from splatdepth.formats.colours import Colours
 from splatdepth.geometry.cameras import same_shape
 
 MEGAPIXELS = 178
@@ -144,7 +145,23 @@ def _to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform:
     return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None, path: Path) -> Image.Image:
+def _numbered_colours(image: Image.Image, path: Path) -> Colours | None:
+    """A HEIC's nclx box, or a PNG's cICP chunk, which Pillow skips."""
+    if box := image.info.get("nclx_profile"):
+        return Colours(box["transfer_characteristics"], box["color_primaries"])
+    if image.format != "PNG":
+        return None
+    with path.open("rb") as file:
+        file.seek(8)
+        while (chunk := PngImagePlugin.ChunkStream(file).read())[0] not in (b"cICP", b"IDAT"):
+            file.seek(chunk[2] + 4, io.SEEK_CUR)
+        primaries, curve = file.read(2)
+    return Colours(curve, primaries) if chunk[0] == b"cICP" else None
+
+
+def _in_srgb(image: Image.Image, profile: bytes | Colours | None, path: Path) -> Image.Image:
+    if isinstance(profile, Colours):
+        return Image.fromarray(profile.to_ordinary(np.array(image.convert("RGB"), np.uint16) * 257))
     if profile:
         try:
             transform = _to_srgb(profile)
@@ -162,7 +179,11 @@ def _fractions(image: Image.Image) -> Tensor:
 def read_photo_and_alpha(path: Path, *, upright: bool, size: Sequence[int] | None = None) -> Photo:
     """`upright` applies the EXIF orientation. A small `size`, as height and width, reads faster."""
     with open_image(path) as file:
-        profile, image = file.info.get("icc_profile"), _decode(file, upright, size)
+        numbered = _numbered_colours(file, path)
+        profile = (
+            numbered if numbered and not numbered.are_ordinary else file.info.get("icc_profile")
+        )
+        image = _decode(file, upright, size)
     if image.mode == "F":
         return Photo(torch.from_numpy(np.asarray(image).clip(0, 1)).expand(3, -1, -1))
     colour = _fractions(_in_srgb(image, profile, path)).permute(2, 0, 1)

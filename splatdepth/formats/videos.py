@@ -12,8 +12,8 @@ from jaxtyping import Float, UInt8
 from torch import Tensor
 
 from splatdepth.errors import InputError
+from splatdepth.formats.colours import Colours
 from splatdepth.formats.images import MEGAPIXELS, to_bytes
-from splatdepth.formats.video_colour import Colours
 from splatdepth.progress import track
 
 FRAMES_PER_SECOND = 30

@@ -4,7 +4,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import torch
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 from support import psnr
 
 from splatdepth import InputError
@@ -83,6 +83,26 @@ def test_a_colour_profile_is_applied(tmp_path, suffix):
     Image.new("RGB", (16, 16), (184, 56, 49)).save(path, icc_profile=display_p3(), quality=100)
     colour = 255 * read_photo(path, upright=True)[:, 0, 0]
     assert colour.tolist() == pytest.approx([200, 40, 40], abs=2.1)
+
+
+@pytest.mark.parametrize("suffix", ["png", "heic"])
+@pytest.mark.parametrize(
+    ("primaries", "curve", "stored", "expected"),
+    [
+        (12, 13, (184, 56, 49), (200, 40, 40)),
+        (1, 13, (184, 56, 49), (184, 56, 49)),
+        (9, 18, (97, 97, 97), (108, 108, 108)),  # HLG's grey card, at 26 of white's 203 candelas
+    ],
+)
+def test_colours_given_by_number_are_applied(tmp_path, suffix, primaries, curve, stored, expected):
+    pillow_heif.register_heif_opener()
+    (chunks := PngImagePlugin.PngInfo()).add(b"cICP", bytes([primaries, curve, 0, 1]))
+    box = {"color_primaries": primaries, "transfer_characteristics": curve, "quality": -1}
+    box |= {"matrix_coefficients": 6, "full_range_flag": 1}
+    Image.new("RGB", (64, 64), stored).save(path := tmp_path / f"a.{suffix}", pnginfo=chunks, **box)
+    assert (255 * read_photo(path, upright=True)[:, 0, 0]).tolist() == pytest.approx(
+        expected, abs=3
+    )
 
 
 def test_a_damaged_colour_profile_is_named_and_done_without(tmp_path, caplog):

@@ -1,11 +1,11 @@
-"""HDR and wide-gamut video, brought to the colours of ordinary video by ITU-R BT.2100's curves."""
+"""HDR and wide-gamut pictures, brought to ordinary colours by ITU-R BT.2100's curves."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, UInt8, UInt16
 
-_PQ, _HLG = 16, 18
+_SRGB, _PQ, _HLG = 13, 16, 18
 _GAMMA = 2.4  # of ordinary video, by BT.1886
 _WHITE = 203  # in candelas a square metre: where BT.2408 puts white paper in an HDR picture
 _KNEE = 0.8  # of that white. Brighter light is compressed, so that highlights keep some detail.
@@ -24,12 +24,14 @@ def _light(signal: Float[np.ndarray, " level"], curve: int) -> Float[np.ndarray,
     if curve == _HLG:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
         return 1000 / _WHITE * np.where(signal <= 0.5, signal**2 / 3, bright) ** 1.2
+    if curve == _SRGB:
+        return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
     return signal**_GAMMA
 
 
 @dataclass(frozen=True)
 class Colours:
-    """By the numbers of ITU-T H.273, which video files carry."""
+    """By the numbers of ITU-T H.273, which videos and some photos carry."""
 
     curve: int
     primaries: int
@@ -46,4 +48,8 @@ class Colours:
         if self.curve in (_PQ, _HLG):
             excess = (light - _KNEE).clip(0)
             light -= excess**2 / (excess + 1 - _KNEE)
-        return (255 * light.clip(0, 1) ** (1 / _GAMMA)).round().astype(np.uint8)
+        light = light.clip(0, 1)
+        signal = light ** (1 / _GAMMA)
+        if self.curve == _SRGB:
+            signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * signal - 0.055)
+        return (255 * signal).round().astype(np.uint8)
