@@ -25,7 +25,8 @@ class Frames:
     rgb: Float[Tensor, "view 3 height width"]
     """On the background, which is black by default, and not clipped at 1."""
     depth: Float[Tensor, "view height width"]
-    """The blended z-depth of what was drawn; 0 where nothing was."""
+    """The z-depth of what was drawn; 0 where nothing was. Its inverse is what is blended, so that a
+    little of a far background changes it only a little."""
     alpha: Float[Tensor, "view height width"]
 
 
@@ -54,8 +55,9 @@ def render(
     images = []
     for view in range(len(cameras)):
         distance = (some - cameras.positions[view]).norm(dim=1).nanmedian().item()
-        images.append(rasterise(gaussians, cameras[view], near or NEAR_PLANE * distance))
-    rgb, depth, alpha = torch.stack(images).split([3, 1, 1], 1)
+        nearest = near or NEAR_PLANE * distance
+        images.append(rasterise(gaussians, cameras[view], nearest, inverse_depth=True))
+    rgb, inverse_depth, alpha = torch.stack(images).split([3, 1, 1], 1)
     if background is not None:
         rgb = rgb + (1 - alpha) * rgb.new_tensor(background).view(3, 1, 1)
-    return Frames(rgb, (depth / alpha.clamp(min=1e-10))[:, 0], alpha[:, 0])
+    return Frames(rgb, (alpha / inverse_depth.where(alpha > 0, 1))[:, 0], alpha[:, 0])

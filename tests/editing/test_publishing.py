@@ -126,7 +126,7 @@ def test_cropping_and_dropping_the_background_keep_what_they_say(cli, folder, la
     )
     assert TOWER <= len(kept("--crop")) < TOWER + GROUND / 4
     near = kept("--no-background")
-    assert len(near) > TOWER + GROUND / 8 and (near - PLACE).norm(dim=1).max() < 20
+    assert len(near) > TOWER + GROUND / 10 and (near - PLACE).norm(dim=1).max() < 20
 
 
 @pytest.mark.parametrize(

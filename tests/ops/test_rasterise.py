@@ -41,7 +41,7 @@ def test_the_nearer_gaussian_is_blended_first_and_depth_is_along_the_axis():
     )
     assert frames.rgb[0, :, 2, 2].tolist() == pytest.approx([0.25, 0.5, 0], abs=1e-5)
     assert (frames.alpha[0, 2, 2].item(), frames.depth[0, 2, 2].item()) == pytest.approx(
-        (0.75, 8 / 3), abs=1e-5
+        (0.75, 0.75 / (0.5 / 2 + 0.25 / 4)), abs=1e-5
     )
 
 
