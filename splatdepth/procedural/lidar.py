@@ -8,9 +8,10 @@ from jaxtyping import Bool, Float
 from numpy.random import Generator
 from torch import Tensor
 
+from splatdepth.procedural.rays import Doubles
 from splatdepth.procedural.scenes import develop
 from splatdepth.procedural.shapes import Vector, log_uniform
-from splatdepth.procedural.tracer import Doubles, Tracer
+from splatdepth.procedural.tracer import Tracer
 from splatdepth.procedural.worlds import SKY_DISTANCE, street
 
 RANGE = 80.0  # metres

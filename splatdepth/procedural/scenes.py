@@ -12,8 +12,9 @@ from torch import Tensor
 
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.views import Views
+from splatdepth.procedural.rays import Doubles
 from splatdepth.procedural.shapes import Rotation, Vector, World, log_uniform, turn
-from splatdepth.procedural.tracer import Doubles, Tracer
+from splatdepth.procedural.tracer import Tracer
 from splatdepth.procedural.worlds import SKY_DISTANCE, Viewpoint, random_world
 
 _PROBE = 16  # side of the tiny depth maps that a camera path is checked with
@@ -52,7 +53,7 @@ def _propose_path(rng: Generator, start: Viewpoint, distance: float, count: int)
     else:
         length, tracking = log_uniform(rng, 0.04, 0.35), rng.uniform(0, 1)
     move = direction / np.linalg.norm(direction) * length * distance
-    drift = rng.normal(size=3) * [0.04, 0.1, 0.04] / start.focal * log_uniform(rng, 0.2, 2)
+    drift = rng.normal(size=3) * [0.04, start.pan, 0.04] / start.focal * log_uniform(rng, 0.2, 2)
 
     poses = []
     for time in (0, 1, *rng.uniform(0.1, 0.9, max(count - 2, 0))):

@@ -31,6 +31,12 @@ class Material(NamedTuple):
     gloss: float
     glow: float
     """1 for a surface that ignores the light."""
+    muted: float = 0.0
+    """1 for a pattern that varies in brightness alone."""
+
+    def tinted(self, colour: Vector) -> "Material":
+        red, green, blue = colour.tolist()
+        return self._replace(red=red, green=green, blue=blue)
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -53,6 +59,21 @@ def random_material(rng: Generator, *, blank: float = 0.25, scale: float = 1.0) 
         stain_contrast=log_uniform(rng, 0.01, 0.12) if plain else log_uniform(rng, 0.04, 0.5),
         gloss=rng.random() * 0.5 if rng.random() < 0.3 else 0,
         glow=0,
+    )
+
+
+def everyday_material(rng: Generator, *, blank: float = 0.45, scale: float = 1.0) -> Material:
+    """Mostly white, black, grey and brown, as made things are."""
+    material, choice = random_material(rng, blank=blank, scale=scale), rng.random()
+    if choice < 0.2:
+        return material._replace(muted=rng.random())
+    lightness = rng.uniform(0.5, 0.9) if choice < 0.45 else log_uniform(rng, 0.015, 0.5)
+    warmth = rng.uniform(0.3, 1) if choice > 0.7 else rng.normal(0.08, 0.1)
+    colour = (lightness * np.exp(warmth * np.array([0.5, -0.1, -0.9]))).clip(max=1)
+    return material.tinted(colour)._replace(
+        contrast=material.contrast * rng.uniform(0.3, 1),
+        stain_contrast=material.stain_contrast * rng.uniform(0.2, 1),
+        muted=rng.uniform(0.6, 1),
     )
 
 
@@ -81,6 +102,11 @@ class World:
     shapes: list[tuple[float, ...]] = field(default_factory=list)
     """Rows of: kind, centre (3), half size (3), rotation (9)."""
     materials: list[Material] = field(default_factory=list)
+    shadowed: tuple[ArrayLike, ArrayLike] | None = None
+    """Opposite corners of the box in which things cast shadows and recesses are dark."""
+    floor: int = -1
+    """The shape that lies at y = 0, and mirrors the rest as strongly as `polish` says."""
+    polish: float = 0.0
 
     def add(
         self,

@@ -20,8 +20,8 @@ from splatdepth.procedural.shapes import (
     turn,
 )
 
-_FLAT = turn(0, np.pi / 2)
-_WALLS = [turn(1, quarter * np.pi / 2) for quarter in range(4)]
+FLAT = turn(0, np.pi / 2)
+WALLS = [turn(1, quarter * np.pi / 2) for quarter in range(4)]
 SKY_DISTANCE = 400.0
 
 
@@ -33,13 +33,15 @@ class Viewpoint:
     """In image sides."""
     orbits: bool = False
     """Whether other views should circle what this one looks at."""
+    pan: float = 0.1
+    """The usual turn from one end of a path to the other, in image sides."""
 
 
-def _aim(rng: Generator, yaw: float, pitch: float) -> Rotation:
+def aim(rng: Generator, yaw: float, pitch: float) -> Rotation:
     return turn(1, yaw) @ turn(0, -pitch) @ turn(2, rng.normal() * 0.04)
 
 
-def _scatter(world: World, rng: Generator, view: Viewpoint, count: int, reach: float) -> None:
+def scatter(world: World, rng: Generator, view: Viewpoint, count: int, reach: float) -> None:
     """Objects afloat in front of the camera: the cheapest source of occlusions."""
     for _ in range(count):
         distance = reach * rng.uniform(0.25, 1)
@@ -77,14 +79,14 @@ def room(rng: Generator) -> tuple[World, Viewpoint]:
     world = World(light, rng.uniform(0.2, 0.7), rng.uniform(1.5, 6))
     ground = [half[0], half[2], 1e-3]
     # The walls and skirting boards reuse these first two materials.
-    world.add(CARD, [0, -2 * half[1] - 0.01, 0], ground, random_material(rng, blank=0.6), _FLAT)
-    world.add(CARD, [0, -2 * half[1], 0], ground, random_material(rng, blank=0.8), _FLAT)
-    world.add(CARD, [0, 0, 0], ground, random_material(rng, blank=0.15), _FLAT)
-    for quarter, facing in enumerate(_WALLS):
+    world.add(CARD, [0, -2 * half[1] - 0.01, 0], ground, random_material(rng, blank=0.6), FLAT)
+    world.add(CARD, [0, -2 * half[1], 0], ground, random_material(rng, blank=0.8), FLAT)
+    world.add(CARD, [0, 0, 0], ground, random_material(rng, blank=0.15), FLAT)
+    for quarter, facing in enumerate(WALLS):
         _decorate_wall(world, rng, facing, half[::-1] if quarter % 2 else half)
     for _ in range(int(half[0] * half[2] * rng.uniform(0.4, 1.8)) + 2):
         spot, choice = half * [rng.uniform(-1, 1), 0, rng.uniform(-1, 1)], rng.random()
-        facing = _WALLS[rng.integers(4)] if rng.random() < 0.7 else turn(1, rng.uniform(0, 7))
+        facing = WALLS[rng.integers(4)] if rng.random() < 0.7 else turn(1, rng.uniform(0, 7))
         if choice < 0.45:
             props.table(world, rng, spot, facing)
         elif choice < 0.85:
@@ -96,26 +98,26 @@ def room(rng: Generator) -> tuple[World, Viewpoint]:
     position[1] = -rng.uniform(0.9, 1.8)
     yaw = np.arctan2(-position[0], half[2] / 2 - position[2]) + rng.normal() * 0.45
     focal = log_uniform(rng, 0.7, 1.1) if rng.random() < 0.6 else log_uniform(rng, 1.1, 1.9)
-    view = Viewpoint(position, _aim(rng, yaw, rng.normal(0.12, 0.16)), focal)
-    _scatter(world, rng, view, int(rng.choice([0, 0, 3, 10, 24])), 1.4 * half[2])
+    view = Viewpoint(position, aim(rng, yaw, rng.normal(0.12, 0.16)), focal)
+    scatter(world, rng, view, int(rng.choice([0, 0, 3, 10, 24])), 1.4 * half[2])
     return world, view
 
 
-def _outdoors(rng: Generator, soil_scale: float) -> tuple[World, Material]:
+def outdoors(rng: Generator, soil_scale: float) -> tuple[World, Material]:
     """Sun, sky and flat ground, and the ground's material."""
     far = SKY_DISTANCE
     world = World(far * np.array([rng.normal(), -1, rng.normal()]), rng.uniform(0.3, 0.8), 3 * far)
     sky = random_material(rng, blank=0.7, scale=200)._replace(red=0.6, green=0.7, blue=1, glow=1)
-    for facing in (*_WALLS, _FLAT):
+    for facing in (*WALLS, FLAT):
         world.add(CARD, facing @ [0, 0, far], [far, far, 1e-3], sky, facing)
     soil = random_material(rng, blank=0.1, scale=soil_scale)
-    world.add(CARD, [0, 0, 0], [far, far, 1e-3], soil, _FLAT)
+    world.add(CARD, [0, 0, 0], [far, far, 1e-3], soil, FLAT)
     return world, soil
 
 
 def landscape(rng: Generator) -> tuple[World, Viewpoint]:
     aerial = rng.random() < 0.35
-    world, soil = _outdoors(rng, 8 if aerial else 2)
+    world, soil = outdoors(rng, 8 if aerial else 2)
     grid, hilly = turn(1, rng.uniform(0, 7)), rng.random() < 0.5
     for _ in range(rng.integers(12, 60)):
         distance, choice = log_uniform(rng, 5, 80), rng.random()
@@ -132,8 +134,8 @@ def landscape(rng: Generator) -> tuple[World, Viewpoint]:
         position, pitch = np.array([0, -rng.uniform(8, 30), 10]), rng.uniform(0.3, 1.5)
     else:
         position, pitch = np.array([0, -rng.uniform(1.2, 3), 0]), rng.normal(0.03, 0.13)
-    view = Viewpoint(position, _aim(rng, 0, pitch), log_uniform(rng, 0.8, 2.1))
-    _scatter(world, rng, view, int(rng.choice([0, 0, 4, 16])), 14)
+    view = Viewpoint(position, aim(rng, 0, pitch), log_uniform(rng, 0.8, 2.1))
+    scatter(world, rng, view, int(rng.choice([0, 0, 4, 16])), 14)
     return world, view
 
 
@@ -154,12 +156,12 @@ def _roadside(world: World, rng: Generator, side: int) -> None:
             props.plant(world, rng, spot, log_uniform(rng, 1, 8))
         else:
             half = rng.uniform([0.1, 0.4, 1], [5, 4, 9])
-            props.block(world, rng, spot + np.array([side * half[0], 0, 0]), _WALLS[0], half)
+            props.block(world, rng, spot + np.array([side * half[0], 0, 0]), WALLS[0], half)
 
 
 def street(rng: Generator) -> tuple[World, Viewpoint]:
     """A crop from the wide picture that a car's camera takes."""
-    world, _ = _outdoors(rng, 2)
+    world, _ = outdoors(rng, 2)
     for side in (-1, 1):
         _roadside(world, rng, side)
     rotation = turn(1, rng.uniform(-0.6, 0.6)) @ turn(0, -rng.uniform(0.02, 0.1))
@@ -171,8 +173,8 @@ def still_life(rng: Generator) -> tuple[World, Viewpoint]:
     backing = random_material(rng, blank=0.3)
     if rng.random() < 0.25:
         backing = backing._replace(red=1e-3, green=1e-3, blue=1e-3, gloss=0)
-    world.add(CARD, [0, 0.6, 0], [60, 60, 1e-3], backing, _FLAT)
-    for facing, distance in zip(_WALLS, (log_uniform(rng, 0.8, 8), 20, 20, 20), strict=True):
+    world.add(CARD, [0, 0.6, 0], [60, 60, 1e-3], backing, FLAT)
+    for facing, distance in zip(WALLS, (log_uniform(rng, 0.8, 8), 20, 20, 20), strict=True):
         world.add(CARD, facing @ [0, 0, distance], [60, 60, 1e-3], backing, facing)
     props.clump(world, rng, np.zeros(3), rng.uniform(0.5, 0.9), int(rng.integers(3, 40)))
     for _ in range(rng.choice([0, 3, 12, 30])):
@@ -182,7 +184,7 @@ def still_life(rng: Generator) -> tuple[World, Viewpoint]:
         else:
             props.clump(world, rng, spot - [0, rng.random(), 0], rng.uniform(0.1, 0.4), 3)
     focal = log_uniform(rng, 1, 3.3)
-    rotation = _aim(rng, rng.normal() * 0.35, rng.uniform(0.05, 0.9))
+    rotation = aim(rng, rng.normal() * 0.35, rng.uniform(0.05, 0.9))
     position = -rotation[:, 2] * (0.7 + focal * rng.uniform(1.3, 2.4))
     if rng.random() < 0.2:
         rotation = rotation @ turn(2, rng.uniform(0, 7))

@@ -15,7 +15,9 @@ from splatdepth.geometry.views import Views
 from splatdepth.models.planning.bounds import overlap_bounds
 from splatdepth.models.planning.pairing import Pairing
 from splatdepth.procedural import faults
+from splatdepth.procedural.places import varied_world
 from splatdepth.procedural.scenes import generate_scene
+from splatdepth.procedural.worlds import random_world
 from splatdepth.training.order import Share, check_sizes
 
 
@@ -32,6 +34,8 @@ class SceneBatchConfig:
     """The share of scenes searched over all depths at which they overlap, as scouting does."""
     faults: float = 0.0
     """The share of scenes with fainter texture, vignetting, compression and inexact poses."""
+    furnished: bool = False
+    """Whether the worlds are those of `varied_world`, or simpler ones without shadows."""
 
     def __post_init__(self) -> None:
         check_sizes(self.sizes)
@@ -79,7 +83,10 @@ class SceneBatches(Dataset[SceneBatch]):
         rng, total = np.random.default_rng([*seed, 1]), count + self.config.targets
         faulty = rng.random() < self.config.faults
         texture = rng.uniform(0.3, 1) if faulty else 1.0
-        scene = generate_scene(seed, views=total, height=height, width=width, texture=texture)
+        kind = varied_world if self.config.furnished else random_world
+        scene = generate_scene(
+            seed, views=total, height=height, width=width, texture=texture, kind=kind
+        )
         views = faults.vignetted(rng, scene.views) if faulty else scene.views
         inputs = views[:count]
         if faulty:

@@ -16,12 +16,15 @@ from splatdepth.benchmarks.datasets.kitti import selected_frames, training_frame
 from splatdepth.benchmarks.datasets.nyu import nyu_frames
 from splatdepth.errors import InputError
 from splatdepth.procedural import sensors
+from splatdepth.procedural.places import sunny_street, varied_world
 from splatdepth.procedural.scenes import SKY_DISTANCE, WorldMaker, generate_scene
 from splatdepth.procedural.worlds import random_world, street
 from splatdepth.training.augmentation import crop_below_sky, jitter_and_mirror, turn_and_enlarge
 from splatdepth.training.order import Share, check_sizes, shuffled
 
 _POOL, _USES = 128, 3
+WORLDS = {False: (random_world, street), True: (varied_world, sunny_street)}
+"""By whether they are furnished, and then by whether they are streets."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class FrameBatchConfig:
     """Drawn from each NYUv2 frame."""
     streets: float = 0.0
     """The share of procedural frames that a LiDAR scans from a car."""
+    furnished: bool = False
+    """Whether the worlds are those of `varied_world`, or simpler ones without shadows."""
 
     def __post_init__(self) -> None:
         check_sizes([self.size])
@@ -43,13 +48,14 @@ class FrameBatchConfig:
             raise InputError("points must be at least 1")
 
 
-@lru_cache(maxsize=_POOL)
-def _rgbd(seed: int, number: int, height: int, width: int, kind: WorldMaker) -> DepthExamples:
+def traced_frame(
+    seed: int, number: int, height: int, width: int, kind: WorldMaker, zooms: tuple[float, float]
+) -> DepthExamples:
     rng = np.random.default_rng([seed, number, 1])
     while True:
         key = rng.integers(2**32, size=4).tolist()
-        zoom = rng.uniform(0.8, 1.6)
-        texture = rng.uniform(0.1, 0.9)
+        zoom = rng.uniform(*zooms)
+        texture = rng.uniform(0.1, 0.9) if kind in WORLDS[False] else rng.uniform(0.4, 1)
         scene = generate_scene(
             key, views=1, height=height, width=width, zoom=zoom, texture=texture, kind=kind
         )
@@ -60,17 +66,31 @@ def _rgbd(seed: int, number: int, height: int, width: int, kind: WorldMaker) -> 
             return DepthExamples(scene.views.images, depth, depth, scene.views.cameras.intrinsics)
 
 
+_pooled_frame = lru_cache(maxsize=_POOL)(traced_frame)
+
+
 def procedural_frame(
-    rng: Generator, seed: int, number: int, height: int, width: int, streets: float = 0.0
+    rng: Generator,
+    seed: int,
+    number: int,
+    height: int,
+    width: int,
+    streets: float = 0.0,
+    *,
+    furnished: bool = False,
 ) -> DepthExamples:
     """Tracing costs as much as learning, so each scene is measured in several ways."""
     block, position = divmod(number, _POOL * _USES)
     place = shuffled(seed + block, _POOL, position)
     lidar = place < streets * _POOL
-    frame = _rgbd(seed, block * _POOL + place, height, width, street if lidar else random_world)
+    frame = _pooled_frame(
+        seed, block * _POOL + place, height, width, WORLDS[furnished][lidar], (0.8, 1.6)
+    )
     frame = frame.mirrored() if rng.random() < 0.5 else frame
     exact = frame.truth
-    image = sensors.shade_recesses(rng, frame.images[:, rng.permutation(3)], exact)
+    image = frame.images
+    if not furnished:
+        image = sensors.shade_recesses(rng, image[:, rng.permutation(3)], exact)
     in_range = exact < min(SKY_DISTANCE / 4, 10 * exact.median().item())
     truth, sparse = sensors.as_sensed(rng, exact), torch.zeros(())
     while not sparse.any():
@@ -95,13 +115,16 @@ class FrameBatches(Dataset[DepthExamples]):
 
     def __getitem__(self, index: int) -> DepthExamples:
         return DepthExamples.concatenate(
-            [self._frame(index * self.config.frames + i) for i in self.mine]
+            [self.frame(index * self.config.frames + i) for i in self.mine]
         )
 
-    def _frame(self, number: int) -> DepthExamples:
+    def frame(self, number: int) -> DepthExamples:
         rng, (height, width) = np.random.default_rng([self.seed, number]), self.config.size
         if not self.files:
-            return procedural_frame(rng, self.seed, number, height, width, self.config.streets)
+            streets, furnished = self.config.streets, self.config.furnished
+            return procedural_frame(
+                rng, self.seed, number, height, width, streets, furnished=furnished
+            )
         file = self.files[shuffled(self.seed, len(self.files), number)]
         if self.config.source == "kitti":
             return jitter_and_mirror(rng, crop_below_sky(rng, file.read(), height, width))
