@@ -117,8 +117,8 @@ def _examine(
     if len(trials) == 0:
         return _Verdict("the photos do not overlap" if strangers == doubted else None)
     verdict = _weigh(trials, poses, settings)
-    pairs = trials[~trials.involve(verdict.left_out)].pairs()
-    passed = pairs[Fit(pairs, poses, settings.fit).passed]
+    heard = trials[~trials.involve(verdict.left_out)].pairs()
+    passed = heard[Fit(heard, poses, settings.fit).passed]
     strangers |= {
         view
         for view in unmatched - strangers

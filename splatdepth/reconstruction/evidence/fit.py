@@ -104,15 +104,11 @@ class Fit:
         links, count = self.trials.views[self.passed, :2].T, len(self.poses)
         graph = coo_array((torch.ones(links.shape[1]), tuple(links)), (count, count))
         groups = torch.from_numpy(csgraph.connected_components(graph, directed=False)[1]).long()
-        standing = (
-            groups.bincount() - torch.arange(groups.max() + 1) / count
-        )  # the first wins a tie
-        sides = groups[self.trials.views[self.failed, :2]]
-        lesser = sides.gather(1, standing[sides].argmin(1, keepdim=True))[
-            sides[:, 0] != sides[:, 1], 0
-        ]
-        disputes = lesser.bincount(minlength=len(standing))
-        condemned = (disputes >= self.settings.disputes) & (groups.bincount() > 1)
+        sizes = groups.bincount()
+        standing = sizes - torch.arange(len(sizes)) / count  # the first wins a tie
+        first, second = groups[self.trials.views[self.failed, :2]].T
+        lesser = first.where(standing[first] < standing[second], second)[first != second]
+        condemned = (lesser.bincount(minlength=len(sizes)) >= self.settings.disputes) & (sizes > 1)
         return condemned[groups].nonzero()[:, 0].tolist()
 
     @cached_property
