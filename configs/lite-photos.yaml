@@ -1,4 +1,4 @@
-# Last stage of the shipped `lite`: larger pictures with real cameras' faults, and a floor on the
+# Third stage of the shipped `lite`: larger pictures with real cameras' faults, and a floor on the
 # Gaussians' size, which keeps surfaces whole when a viewer zooms in. Train lite.yaml first.
 extends: lite.yaml
 seed: 4

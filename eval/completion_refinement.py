@@ -10,15 +10,18 @@ from splatdepth.benchmarks.datasets.pairs import pair_frames
 from splatdepth.benchmarks.report import mean_scores, table
 from splatdepth.completion.settings import FieldSettings, Settings
 
+FITTING = FieldSettings.fitting
 ABLATIONS = {
-    "first prediction": FieldSettings(first_prediction=0),
-    "smoothness": FieldSettings(smoothness=0),
-    "the field": FieldSettings(share=0),
-    "the gate": FieldSettings(harmless=float("inf")),
+    "fitting": FieldSettings(replace(FITTING, steps=0)),
+    "further looks": FieldSettings(replace(FITTING, looks=FITTING.looks[:1])),
+    "its first prediction": FieldSettings(replace(FITTING, first_prediction=0)),
+    "smoothness": FieldSettings(replace(FITTING, smoothness=0)),
+    "the network's own answer": FieldSettings(network=0),
+    "edges": FieldSettings(inpainting=replace(FieldSettings.inpainting, rounds=0)),
 }
 
 
-def main(root: Path, /, every: int = 1, estimator: str = "monocular", terms: bool = True) -> None:
+def main(root: Path, /, every: int = 1, estimator: str | None = None, terms: bool = True) -> None:
     """ROOT is in the layout of `splatdepth eval pairs`. Only missing pixels are scored."""
     frames, rows = [source.read() for source in pair_frames(root)[::every]], {}
     variants = {"feed-forward": None, "refined": FieldSettings()}

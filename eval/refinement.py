@@ -1,16 +1,18 @@
 """What each part of refinement is worth in new views. Every row is a changed setting."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import tyro
 from cases import read_cases, score
 
 import splatdepth
 from splatdepth.benchmarks.report import mean_scores, table
+from splatdepth.models.monocular.settings import InpaintingSettings
 from splatdepth.models.planning.pairing import Pairing
 from splatdepth.reconstruction.field.consistency import inconsistency, seen_by_both
-from splatdepth.reconstruction.field.multi_view import FittingSettings, Terms
+from splatdepth.reconstruction.field.filling import FillingSettings
 from splatdepth.reconstruction.field.observations import ObservationSettings
 from splatdepth.reconstruction.field.stage import FieldSettings
 from splatdepth.reconstruction.placing import PlacingSettings
@@ -19,16 +21,26 @@ WHOLE = splatdepth.ReconstructionSettings.one_pass(refined=True)
 STAGES = {
     "refined": WHOLE,
     "without observations": replace(WHOLE, depth_field=FieldSettings(ObservationSettings(()))),
-    "without the field": replace(WHOLE, depth_field=FieldSettings(fitting=None)),
+    "without the field": replace(WHOLE, depth_field=FieldSettings(filling=None)),
     "without reconciling": replace(WHOLE, depth_field=FieldSettings(reconciling_rounds=0)),
     "without hedging": replace(WHOLE, placing=PlacingSettings(disputed=None)),
     "without the fit": replace(WHOLE, fit=None),
 }
+
+
+def field_alone(**changes: Any) -> splatdepth.ReconstructionSettings:
+    filling = replace(FillingSettings(), **changes)
+    return replace(WHOLE, depth_field=FieldSettings(ObservationSettings(()), filling, 0), fit=None)
+
+
+FITTING = FillingSettings.fitting
 TERMS = {
-    f"the field without {term.name}": replace(
-        WHOLE, depth_field=FieldSettings(fitting=FittingSettings(Terms(**{term.name: 0})))
-    )
-    for term in fields(Terms)
+    "the field alone": field_alone(),
+    "    without fitting": field_alone(fitting=replace(FITTING, steps=0)),
+    "    with one look": field_alone(fitting=replace(FITTING, looks=FITTING.looks[:1])),
+    "    without its first prediction": field_alone(fitting=replace(FITTING, first_prediction=0)),
+    "    without smoothness": field_alone(fitting=replace(FITTING, smoothness=0)),
+    "    without edges": field_alone(inpainting=InpaintingSettings(rounds=0)),
 }
 
 

@@ -26,6 +26,13 @@ def device_of(model: torch.nn.Module) -> torch.device:
     return next((parameter.device for parameter in model.parameters()), torch.device("cpu"))
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Elsewhere it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 @contextmanager
 def plain_float32() -> Iterator[None]:
     """Shield a job from its caller's autocast, default dtype, TF32 and inference mode.

@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -21,6 +22,18 @@ settings.load_profile("quick")
 def _seeded():
     torch.manual_seed(0)
     torch.set_flush_denormal(False)  # the train command sets it, for what is then this process
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_download_by_default():
+    """`refine=True` takes the shipped estimator, as it does offline."""
+    from splatdepth.models.monocular import loading
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            loading, "_default", functools.wraps(loading._default.__wrapped__)(lambda: "monocular")
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -32,10 +32,10 @@ class Refining:
     refine_seconds: float | None = None
     """Cut each refinement short to fit this time."""
     estimator: str | None = None
-    """Its network: monocular, dinov2-small, depth-anything-v2-small, a hub name or a path."""
+    """Its network: dinov2-small, monocular, depth-anything-v2-small, a hub name or a path."""
 
     def settings(self) -> "Refinement | bool":
         from splatdepth.models.monocular.budget import Refinement
 
-        chosen = Refinement(self.refine_steps, self.refine_seconds, self.estimator or "monocular")
+        chosen = Refinement(self.refine_steps, self.refine_seconds, self.estimator)
         return self != Refining() and chosen

@@ -44,12 +44,6 @@ class Observation:
     def to(self, device: torch.device) -> Self:
         return type(self)(*(maps.to(device) for maps in vars(self).values() if maps is not None))
 
-    def mirrored(self) -> Self:
-        rays = self.rays
-        if rays is not None:
-            rays = torch.cat([-rays[:, :1], rays[:, 1:]], 1).flip(3)
-        return type(self)(self.photo.flip(3), self.measured.flip(3), rays)
-
 
 def _as_tensor(name: str, values: Array) -> Tensor:
     if not isinstance(values, Array):

@@ -23,7 +23,6 @@ from splatdepth.models.completion.gbpn import GBPN
 from splatdepth.models.completion.judge import Judge, shipped_judge
 from splatdepth.models.loading import prepare_model
 from splatdepth.models.monocular.budget import Refinement
-from splatdepth.models.monocular.loading import prepare_estimator
 
 Map = TypeVar("Map", np.ndarray, Tensor)
 Calibrations = Calibration | str | Path
@@ -50,13 +49,11 @@ def complete_batch(
     """The stages in order. The maps are [view, height, width]."""
     believed = judge_measurements(seen, judge, settings.judge) if settings.judge else seen
     dense = propagate(believed, network, reduction)
-    depth = dense.depth
+    depth, chance = dense.depth, confidence(dense, network.config.calibration)
     if refinement:
-        estimator = prepare_estimator(refinement.estimator, depth.device)
-        depth = refine_completion(believed, dense, network, estimator, refinement, settings.field)
+        depth = refine_completion(believed, dense, chance, network, refinement, settings.field)
     if settings.keep_measurements or network.config.keeps_measurements:
         depth = seen.measured.where(believed.measured > 0, depth)
-    chance = confidence(dense, network.config.calibration)
     overruled = (seen.measured > 0) & (believed.measured == 0)
     return Completion(depth[:, 0], chance[:, 0], overruled[:, 0])
 
@@ -164,7 +161,7 @@ def complete(
     Args:
         intrinsics: The image's 3 x 3 matrix, which the shipped model does not need.
         calibration: Makes `depth` a LiDAR scan of [point, 3]. It is matrices, or KITTI's file.
-        refine: Spends a few seconds on a neural depth field, which helps most in large holes.
+        refine: Spends a few seconds on a neural depth field, which helps most in large gaps.
         keep_measurements: Believe them all, even those that the others contradict.
     """
     completer = Completer.prepare(model, refine, keep_measurements, device, settings)

@@ -1,6 +1,8 @@
 """Every threshold of depth completion, with its reason. An ablation is a changed setting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+from splatdepth.models.monocular.settings import FittingSettings, InpaintingSettings
 
 
 @dataclass(frozen=True)
@@ -47,27 +49,12 @@ class SizeSettings:
 
 @dataclass(frozen=True)
 class FieldSettings:
-    steps: int = 96
-    pixels: int = 80_000
-    """That the field is fitted at, which keeps a refinement to a few seconds."""
-    first_prediction: float = 0.05
-    """The pull towards the feed-forward answer, where a measurement's is 1."""
-    guesswork: float = 0.2
-    """That pull in holes, over that between points. The answer is a poorer guide there."""
-    smoothness: float = 0.02
-    share: float = 0.5
-    """The field's share of the answer in holes. The rest is the network's own."""
-    between_points: float = 0.3
-    """Its share between points, over that in holes. It is less where it sees a reduced photo."""
-    dense: float = 0.3
-    """The share of measured pixels above which gaps are holes."""
-    held_back: float = 0.1
-    """The share of sparse measurements on which a trial is judged."""
-    trial: float = 1 / 3
-    """The share of the steps that go to that trial."""
-    harmless: float = 1.3
-    """The held-back error, over the feed-forward answer's, up to which a refinement is kept. The
-    measure is noisy, and the trial is a shorter fit."""
+    fitting: FittingSettings = field(default=FittingSettings())
+    inpainting: InpaintingSettings = field(default=InpaintingSettings(edge=0.5))
+    network: float = 2.0
+    """The precision of the network's own answer where it is sure. The field's is 1."""
+    measured: float = 100.0
+    """And that of a measurement."""
 
 
 @dataclass(frozen=True)

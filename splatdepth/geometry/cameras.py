@@ -33,6 +33,13 @@ def has_float64(device: torch.device | str) -> bool:
     return torch.device(device).type != "mps"
 
 
+def size_within(size: Sequence[int], pixels: int, multiple: int = 1) -> tuple[int, int]:
+    """A height and width, shrunk to about so many pixels and rounded to a multiple."""
+    scale = min(1, (pixels / (size[0] * size[1])) ** 0.5) / multiple
+    height, width = (max(round(side * scale), 4) * multiple for side in size)
+    return height, width
+
+
 def same_shape(a: Sequence[int], b: Sequence[int]) -> bool:
     """Whether one (height, width) is the other times a factor, with each side rounded."""
     return abs(a[0] * b[1] - a[1] * b[0]) < max(*a, *b)
@@ -127,12 +134,7 @@ class Cameras:
         return replace(self, intrinsics=intrinsics, height=height, width=width)
 
     def size_within(self, pixels: int, multiple: int) -> tuple[int, int]:
-        """The height and width, shrunk to about so many pixels and rounded to a multiple."""
-        scale = min(1, (pixels / (self.height * self.width)) ** 0.5) / multiple
-        height, width = (
-            max(round(side * scale), 4) * multiple for side in (self.height, self.width)
-        )
-        return height, width
+        return size_within((self.height, self.width), pixels, multiple)
 
     def size_covering(self, height: int, width: int) -> tuple[int, int]:
         """The least size of these pictures' shape from which one of this size can be cut."""

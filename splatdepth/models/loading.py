@@ -27,6 +27,7 @@ _NETWORKS = {
     "gbpn": "completion.gbpn:GBPN",
     "idesplat": "idesplat.network:IDESplat",
     "monocular": "monocular.small:Monocular",
+    "dino-head": "monocular.dino_head:DinoHead",
 }
 """Each is imported when it is first needed, with the config that is named after it."""
 _OWN = "own"  # a user's network, of which a file holds only the tensors
@@ -144,10 +145,24 @@ def save_model(model: nn.Module, path: str | Path) -> None:
     write_weights(Weights(name, config, model.state_dict()), Path(path))
 
 
-def start_from(model: nn.Module, name_or_path: str) -> None:
-    """Copy in another model's weights. Parts that it lacks stay as they are."""
+def _grown(small: Tensor, fresh: Tensor) -> Tensor:
+    """A wider layer whose old outputs ignore its new inputs, and so do as they did."""
+    grown = fresh.clone()
+    if small.ndim:
+        grown[: len(small)] = 0
+    grown[tuple(map(slice, small.shape))] = small
+    return grown
+
+
+def start_from(model: nn.Module, name_or_path: str, *, widen: bool = False) -> None:
+    """Copy in another model's weights. Parts that it lacks stay as they are.
+
+    With `widen`, its layers may be narrower than the model's.
+    """
     try:
-        tensors = load_model(name_or_path).state_dict()
+        tensors, fresh = load_model(name_or_path).state_dict(), model.state_dict()
+        if widen:
+            tensors = {name: _grown(x, fresh.get(name, x)) for name, x in tensors.items()}
         foreign = model.load_state_dict(tensors, strict=False).unexpected_keys
     except RuntimeError as error:
         raise InputError(f"{name_or_path} has layers of other sizes than the recipe's") from error

@@ -71,7 +71,7 @@ def place_gaussians(
     step = plan.pairing.rig(plan.views.cameras, 1).pixel_step(maps.inverse_depth)
     rival = 0.5 * ((maps.inverse_depth - first.inverse_depth).abs() > settings.disputed * step)
     layers = (
-        model.assemble(plan, maps, settings.backdrop, 1 - rival),
-        model.assemble(plan, first, None, rival),
+        model.assemble(plan, maps, None, 1 - rival),
+        model.assemble(plan, first, settings.backdrop, rival),
     )
     return Placed(Gaussians.concatenate(layers), maps)

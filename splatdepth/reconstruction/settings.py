@@ -8,6 +8,7 @@ from splatdepth.errors import InputError
 from splatdepth.models.backdrop import BackdropSettings
 from splatdepth.models.planning.plan import PlanSettings
 from splatdepth.reconstruction.blank import BlankSettings
+from splatdepth.reconstruction.field.filling import FillingSettings
 from splatdepth.reconstruction.field.stage import FieldSettings
 from splatdepth.reconstruction.fit.settings import POLISH, FitSettings, MoveSettings
 from splatdepth.reconstruction.fuse import FuseSettings
@@ -80,6 +81,7 @@ class ReconstructionSettings:
             SurveySettings(
                 key_views=keys, blank=BlankSettings(), plan=PlanSettings(pixels=matched)
             ),
+            FieldSettings(filling=FillingSettings(assurance=0.3)),
             placing=PlacingSettings(FuseSettings(budget * 3 // 4), shell=shell, backdrop=backdrop),
             fit=FitSettings(
                 steps,

@@ -9,7 +9,7 @@ from splatdepth.geometry.epipolar import Rig
 from splatdepth.models.blocks.layers import per_pixel
 from splatdepth.models.lite.propagation import DepthEstimate
 
-UNSEEN_WEIGHT = 0.35  # of pixels that no neighbour has in its picture, whose depth is a guess
+UNSEEN_WEIGHT = 0.6  # of pixels that no neighbour has in its picture, whose depth is a guess
 
 
 def _shrink(truth: Float[Tensor, "view 1 _ _"], stride: int) -> Float[Tensor, "view 1 h w"]:
@@ -38,11 +38,13 @@ def round_loss(
     offsets = (estimate.candidates.inverse_depth - per_pixel(truth)) / estimate.candidates.spacing
     closeness = (1 - offsets.abs()).clamp(min=0)
     target = closeness / closeness.sum(-1, keepdim=True).clamp(min=1)
-    matching = -(target * estimate.log_probability).sum(-1)[:, None] * (0.1 + 0.9 * seen)
+    matching = -(target * estimate.log_probability).sum(-1)[:, None] * (0.25 + 0.75 * seen)
 
     error = (estimate.inverse_depth - truth).abs() / step
     matched = _robust((estimate.matched - truth).abs() / step) * seen
     depth = _robust(error) * (UNSEEN_WEIGHT + (1 - UNSEEN_WEIGHT) * seen)
+    if estimate.guessed is not None:
+        depth = depth + 0.5 * (1 + (estimate.guessed - truth).abs() / step).log()
     right = (error.detach() < 1).float()
     confidence = F.binary_cross_entropy_with_logits(estimate.confidence_logit, right)
     return torch.mean(0.5 * matching + 0.3 * matched + depth) + 0.3 * confidence, right.mean()

@@ -166,8 +166,8 @@ def train(
     with output_folder(
         out, "train", [WEIGHTS], overwrite=overwrite, named=named, writes=trainer.is_global_zero
     ) as outputs:
-        training = Training(recipe, workers, resuming=resuming)
-        trainer.fit(training, ckpt_path=out / CHECKPOINT if resuming else None, weights_only=True)
+        training = Training(recipe, workers, resumed := out / CHECKPOINT if resuming else None)
+        trainer.fit(training, ckpt_path=resumed, weights_only=True)
         if trainer.is_global_zero:
             save_model(training.model, outputs.stage / WEIGHTS)
     return training

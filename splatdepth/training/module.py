@@ -3,7 +3,9 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import lightning
@@ -12,24 +14,20 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from splatdepth.models.blocks.precision import mixed_precision
-from splatdepth.models.loading import start_from
-from splatdepth.training.novel_views import load_pretrained_part
+from splatdepth.training.networks import describe, resumed_network, starting_network
 from splatdepth.training.optimiser import Muon
 from splatdepth.training.order import Share
 from splatdepth.training.recipe import Recipe
 
 
 class Training(lightning.LightningModule):
-    def __init__(self, recipe: Recipe, workers: int, *, resuming: bool) -> None:
+    def __init__(self, recipe: Recipe, workers: int, resumed: Path | None = None) -> None:
+        """`resumed` is the checkpoint that the run will go on from."""
         super().__init__()
         self.recipe, self.workers = recipe, workers
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
-            self.model = recipe.task.build_model()
-        for path in () if resuming else recipe.pretrained_parts:
-            load_pretrained_part(self.model, path)
-        if recipe.initial_weights and not resuming:
-            start_from(self.model, recipe.initial_weights)
+            self.model = resumed_network(recipe, resumed) if resumed else starting_network(recipe)
         self.skipped, self.seconds = 0, 0.0
         self.latest: dict[str, float] = {}
 
@@ -56,7 +54,8 @@ class Training(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         schedule = self.recipe.schedule
-        kind = Muon if schedule.optimiser == "muon" else torch.optim.AdamW
+        muon = partial(Muon, reduced=self.recipe.mixed_precision)
+        kind: Any = muon if schedule.optimiser == "muon" else torch.optim.AdamW
         groups: dict[float, list[Tensor]] = {}
         for name, parameter in self.model.named_parameters():
             rates = (
@@ -107,6 +106,7 @@ class Training(lightning.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["tally"] = self.skipped, self.seconds
+        checkpoint["network"] = describe(self.model)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.skipped, self.seconds = checkpoint["tally"]

@@ -1,55 +1,94 @@
-"""Training the monocular estimator that a neural depth field starts from."""
+"""Training a monocular estimator, which a neural depth field starts from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from splatdepth.benchmarks.datasets.depth_examples import DepthExamples
+from splatdepth.models.blocks.precision import mixed_precision
+from splatdepth.models.loading import prepare_model
+from splatdepth.models.monocular.dino_head import DinoHead, DinoHeadConfig, dino_features
 from splatdepth.models.monocular.small import Monocular, MonocularConfig
+from splatdepth.models.monocular.vit import PATCH, VisionTransformer
 from splatdepth.rendering.colour_maps import colour_ramp
 from splatdepth.training.completion_batches import FrameBatchConfig, FrameBatches
 from splatdepth.training.order import Share
+from splatdepth.training.pictures import PictureBatches, Pictures
 
 Maps = Float[Tensor, "frame 1 h w"]
-_STRIDES = (2, 4, 8, 16)
+_STRIDES = (1, 2, 4, 8)
 
 
-def _standardised(inverse_depth: Maps) -> Maps:
-    centred = inverse_depth - inverse_depth.mean((2, 3), keepdim=True)
-    return centred / (centred.abs().mean((2, 3), keepdim=True) + 1e-6)
-
-
-def _edge_error(error: Maps) -> Float[Tensor, ""]:
+def _edge_error(error: Maps, known: Maps) -> Float[Tensor, ""]:
     """A photo shows where depth changes far better than by how much, so changes count most."""
-    shrunk = (error[..., ::stride, ::stride] for stride in _STRIDES)
-    return torch.stack([x.diff(dim=axis).abs().mean() for x in shrunk for axis in (2, 3)]).sum()
+    shrunk = ([x[..., ::stride, ::stride] for x in (error, known)] for stride in _STRIDES)
+    changes = (
+        (x.diff(dim=axis).abs() * sure.unfold(axis, 2, 1).amin(-1)).mean()
+        for x, sure in shrunk
+        for axis in (2, 3)
+        if x.shape[axis] > 1
+    )
+    return torch.stack([*changes]).sum()
 
 
-@dataclass(frozen=True)
+@torch.no_grad()
+def _frozen_trunk(images: Float[Tensor, "1 3 h w"]) -> list[Tensor]:
+    vit = prepare_model("dinov2-small", VisionTransformer, images.device)
+    with mixed_precision():
+        return dino_features(vit, images, images[0, 0].numel() // PATCH**2)
+
+
+@dataclass(frozen=True, kw_only=True)
 class MonocularTask:
-    model: MonocularConfig
+    model: MonocularConfig | None = None
+    dino_head: DinoHeadConfig | None = None
     data: FrameBatchConfig
+    uses: int = 3
+    """Steps on each picture."""
+    dropout: float = 0.0
+    """The share of DINOv2's channels that a step hides, so that no few of them are relied on."""
 
-    def build_model(self) -> Monocular:
-        return Monocular(self.model)
+    def __post_init__(self) -> None:
+        if bool(self.model) == bool(self.dino_head) or self.uses < 1:
+            raise ValueError("give either model or dino_head, and uses of at least 1")
 
-    def batches(self, seed: int, share: Share, *, held_out: bool = False) -> FrameBatches:
-        return FrameBatches(self.data, seed, share, held_out=held_out)
+    def build_model(self) -> Monocular | DinoHead:
+        if self.model:
+            return Monocular(self.model)
+        assert self.dino_head
+        return DinoHead(self.dino_head)
+
+    def batches(self, seed: int, share: Share, *, held_out: bool = False) -> PictureBatches:
+        frames = FrameBatches(self.data, seed, share, held_out=held_out)
+        return PictureBatches(
+            frames, 1 if held_out else self.uses, _frozen_trunk if self.dino_head else None
+        )
 
     def losses(
-        self, model: Monocular, batch: DepthExamples
+        self, model: Monocular | DinoHead, batch: Pictures
     ) -> tuple[dict[str, Tensor], Callable[[], Tensor]]:
         """The total under "loss", figures to watch, and a function that draws a preview."""
-        # Procedural depth is missing only where it is out of range, which is next to infinity.
-        truth = _standardised(1 / batch.truth.where(batch.truth > 0, torch.inf))
-        relative = model(batch.images)
-        error = (relative - truth).abs().mean()
+        if isinstance(model, DinoHead):
+            tokens, photo = batch.features
+            nearness = model(F.dropout2d(tokens, self.dropout, model.training), photo)
+        else:
+            nearness = model.head(*model.encode(batch.images))
+        maps = torch.cat([-batch.depth.where(batch.depth > 0, 1).log(), batch.depth.sign()], 1)
+        truth, known = F.interpolate(maps, nearness.shape[2:], mode="area").split(1, 1)
+        truth = truth / known.clamp(min=1e-6)
+        error = nearness - truth
+        error = error - (error * known).sum((2, 3), keepdim=True) / known.sum((2, 3), keepdim=True)
+        mean_error = (error.abs() * known).mean()
 
         def preview() -> Tensor:
-            maps = (colour_ramp(x[0, 0].detach() / 5 + 0.5) for x in (relative, truth))
-            return torch.cat([batch.images[0], *maps], 2)
+            pair = F.interpolate(
+                torch.stack([nearness[0], truth[0]]).detach(), batch.images.shape[2:]
+            )
+            return torch.cat(
+                [batch.images[0], *(colour_ramp((x[0] - x.mean()) / 2 + 0.5) for x in pair)], 2
+            )
 
-        return {"loss": error + _edge_error(relative - truth), "error": error}, preview
+        return {"loss": mean_error + _edge_error(error, known), "error": mean_error}, preview

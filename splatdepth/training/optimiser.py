@@ -1,7 +1,7 @@
 """Muon: momentum, orthogonalised for matrices, with Adam for all other parameters.
 
 On budgets of a few thousand steps it gets much further than Adam alone. torch's own Muon takes no
-convolution weights and iterates in bfloat16, which most CPUs only emulate.
+convolution weights and always iterates in bfloat16, which most CPUs only emulate.
 """
 
 from collections.abc import Callable, Iterable
@@ -29,8 +29,12 @@ def orthogonalise(matrix: Float[Tensor, "row column"]) -> Float[Tensor, "row col
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float, *, reduced: bool = False
+    ) -> None:
+        """`reduced` orthogonalises in bfloat16."""
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = torch.bfloat16 if reduced else torch.float32
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -49,8 +53,8 @@ class Muon(torch.optim.Optimizer):
         if grad.ndim > 1 and len(grad) > 2:
             matrix = grad.lerp(momentum, _MOMENTUM).flatten(1)
             # Scaled to the size of Adam's steps, so that one learning rate serves both.
-            update = orthogonalise(matrix) * 0.2 * max(matrix.shape) ** 0.5
-            return update.view(grad.shape).add(parameter, alpha=weight_decay)
+            update = orthogonalise(matrix.to(self.dtype)).float() * 0.2 * max(matrix.shape) ** 0.5
+            return update.reshape(grad.shape).add(parameter, alpha=weight_decay)
         state["steps"] = steps = state.get("steps", 0) + 1
         square = state.setdefault("square", torch.zeros_like(grad))
         square.lerp_(grad.square(), 1 - _SECOND_MOMENT)

@@ -82,6 +82,8 @@ class Recipe:
     seed: int = 0
     initial_weights: str | None = None
     """A model's name or file. The parts that it lacks start afresh."""
+    widen: bool = False
+    """Whether its layers may be narrower than the recipe's. The new channels start afresh."""
     pretrained_parts: tuple[Path, ...] = ()
     """Checkpoints of Depth Anything V2 Small and UniMatch, for IDESplat to start from."""
     checkpoint_every: int = 100

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from splatdepth import Refinement, complete, load_model
-from splatdepth.completion.settings import FieldSettings, Settings
+from splatdepth.procedural.interiors import home
+from splatdepth.procedural.scenes import generate_scene
 
 
 @pytest.fixture
@@ -28,20 +29,26 @@ def test_refining_is_seeded_keeps_measurements_shows_no_seam_and_changes_no_mode
     assert (first[12, 20:70] / first[11, 20:70] - 1).abs().median() < 0.01
 
 
-def test_the_shipped_gate_drops_a_refinement_that_fails_on_held_back_measurements(holed):
-    holed = holed[0][:, ::2, ::2], holed[1][::2, ::2]
-
-    def refined(**changes):
-        settings = Settings(field=FieldSettings(share=30, **changes))  # far past the field's answer
-        return complete(*holed, refine=Refinement(steps=3), settings=settings).depth
-
-    plain = complete(*holed).depth
-    assert torch.equal(refined(), plain) and not torch.equal(refined(harmless=math.inf), plain)
-
-
 @pytest.mark.parametrize("size", [(1, 1), (5, 70)])
 def test_tiny_flat_frames_refine_to_themselves(size):
     depth = 3.0 * (torch.arange(math.prod(size)).view(size) % 3 == 0)
-    always = Settings(field=FieldSettings(harmless=math.inf))  # or the gate would hide a bad fit
-    result = complete(torch.zeros(3, *size), depth, refine=Refinement(steps=3), settings=always)
+    result = complete(torch.zeros(3, *size), depth, refine=Refinement(3, estimator="monocular"))
     assert (result.depth / 3 - 1).abs().max() < 0.05
+
+
+def test_refined_depth_is_in_the_unit_of_the_measurements(holed):
+    (image, depth), refine = holed, Refinement(steps=2, estimator="monocular")
+    metres, millimetres = (complete(image, unit * depth, refine=refine).depth for unit in (1, 1000))
+    assert (millimetres / metres / 1000 - 1).abs().mean() < 0.005
+
+
+def test_the_field_gives_the_shape_of_a_room_that_a_few_points_cannot():
+    room = generate_scene(11, views=1, height=96, width=128, kind=home)
+    image, truth = room.views.images[0], room.depth[0]
+    points = torch.zeros_like(truth)
+    points[24::48, 32::64] = truth[24::48, 32::64]
+    plain, refined = (
+        (complete(image, points, refine=x).depth / truth).log().abs().mean()
+        for x in (False, Refinement(estimator="monocular"))
+    )
+    assert refined < 0.9 * plain

@@ -1,11 +1,13 @@
 """Downloadable estimators against transformers' own classes, with random weights."""
 
+import functools
+
 import pytest
 import torch
 import transformers
 
 from splatdepth import InputError, Refinement, complete
-from splatdepth.completion.settings import FieldSettings, Settings
+from splatdepth.models.monocular import loading
 from splatdepth.models.monocular.loading import prepare_estimator
 
 CPU = torch.device("cpu")
@@ -32,7 +34,7 @@ def test_depth_anything_gives_transformers_answer(theirs, tmp_path):
         expected = theirs(images).predicted_depth
     assert expected.std() > 0.1
     torch.testing.assert_close(
-        ours.head(*ours.vit(images))[:, 0], expected, rtol=0, atol=1e-3 * expected.std()
+        ours.dpt(*ours.vit(images))[1][:, 0], expected, rtol=0, atol=1e-3 * expected.std()
     )
 
 
@@ -43,9 +45,20 @@ def test_either_kind_refines_by_its_hub_name(theirs, part, scene, tmp_path, monk
     image, depth = scene.views.images[0, :, :28, :42], scene.depth[0, :28, :42].clone()
     depth[:12, :20] = 0
     refinement = Refinement(steps=2, estimator=f"owner/model{part}")
-    ungated = Settings(field=FieldSettings(harmless=100))  # the estimator's weights are random
-    refined = complete(image, depth, refine=refinement, settings=ungated)
+    refined = complete(image, depth, refine=refinement)
     assert 0 < (refined.depth / complete(image, depth).depth - 1).abs().mean() < 0.1
+
+
+def test_offline_the_default_is_the_shipped_estimator_and_says_so_once(monkeypatch, caplog):
+    def offline(*_):
+        raise InputError("no network")
+
+    monkeypatch.setattr("splatdepth.models.loading.download_model", offline)
+    monkeypatch.setattr(loading, "_default", functools.cache(loading._default.__wrapped__))
+    assert [type(prepare_estimator(None, CPU)).__name__ for _ in "ab"] == ["Monocular"] * 2
+    assert caplog.text.count("DINOv2 could not be downloaded") == 1
+    with pytest.raises(InputError, match="no network"):
+        prepare_estimator("dinov2-small", CPU)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import pytest
@@ -6,7 +7,6 @@ from support import psnr
 
 from splatdepth import (
     DepthMaps,
-    Plan,
     ReconstructionSettings,
     Refinement,
     load_model,
@@ -17,9 +17,8 @@ from splatdepth.models.monocular.budget import Budget
 from splatdepth.models.planning.bounds import Limits
 from splatdepth.models.planning.pairing import Pairing
 from splatdepth.models.planning.plan import PlanSettings
-from splatdepth.reconstruction.field import consistency, multi_view
-from splatdepth.reconstruction.field.observations import ObservationSettings
-from splatdepth.reconstruction.field.stage import FieldSettings, fit_depth_field
+from splatdepth.reconstruction.field import consistency
+from splatdepth.reconstruction.field.filling import FillingSettings, fill_unsure
 from splatdepth.reconstruction.placing import PlacingSettings, place_gaussians
 
 
@@ -56,22 +55,15 @@ def test_hedging_adds_gaussians_only_where_depth_is_disputed_and_blocks_as_much_
     )
 
 
-@pytest.mark.parametrize("harmful", [False, True])
-def test_the_field_mends_wrong_depth_and_a_harmful_fit_is_dropped(scene, harmful):
+def test_the_field_mends_unsure_depth_and_leaves_sure_depth_alone(scene):
     views, truth = scene.views[:2], 1 / scene.depth[:2, None]
-    pairing, settings = Pairing.by_distance(views.cameras), Refinement(steps=12)
-    start = truth + 0.7 * pairing.rig(views.cameras, 1).pixel_step(truth)
-    fitting = multi_view.FittingSettings(multi_view.Terms(photometric=-40 if harmful else 40))
-    field_alone = FieldSettings(ObservationSettings(samples=()), fitting, reconciling_rounds=0)
-    maps = DepthMaps(start, torch.full_like(start, -20))
-    plan, model = Plan(views, pairing, torch.ones(2, 2)), load_model()
-    fitted = fit_depth_field(
-        maps, plan, model, settings, Budget(settings), field_alone
-    ).inverse_depth
-    if harmful:
-        torch.testing.assert_close(fitted, start)
-    else:
-        assert (fitted - truth).abs().mean() < 0.7 * (start - truth).abs().mean()
+    unsure = torch.zeros_like(truth, dtype=torch.bool)
+    unsure[0, :, 30:60, 40:80] = True
+    maps = DepthMaps(truth * (1 + 2 * unsure), 5 - 12.0 * unsure)
+    refinement = Refinement(steps=12, estimator="monocular")
+    filled = fill_unsure(maps, views, refinement, Budget(refinement), FillingSettings())
+    error = (filled.inverse_depth / truth).log().abs()
+    assert error[unsure].mean() < 0.6 * math.log(3) and error[~unsure].mean() < 0.002
 
 
 def test_a_time_budget_ends_the_steps_with_their_progress_complete(monkeypatch):

@@ -10,13 +10,16 @@ from lightning.pytorch.strategies import SingleDeviceStrategy
 from support import ROOT, python, write_capture, write_recipe
 from tqdm import tqdm
 
-from splatdepth import Views, load_model
+from splatdepth import InputError, Views, load_model, save_model
 from splatdepth.benchmarks.options import Cluster
 from splatdepth.formats.record import RECORD
+from splatdepth.models.loading import start_from
+from splatdepth.models.monocular.small import Monocular, MonocularConfig
 from splatdepth.training import loop
 from splatdepth.training.clip_batches import ClipBatchConfig, ClipBatches, ViewSampler
 from splatdepth.training.completion import CompletionTask
 from splatdepth.training.module import Training
+from splatdepth.training.networks import resumed_network
 from splatdepth.training.order import Share
 from splatdepth.training.recipe import SEEDS, Schedule, read_recipe
 
@@ -58,16 +61,17 @@ def test_every_recipe_parses(name):
 @pytest.mark.parametrize(
     ("recipe", "model"),
     [
-        ("lite-photos.yaml", "lite"),
+        ("lite-furnished.yaml", "lite"),
         ("completion-streets.yaml", "completion"),
         ("monocular.yaml", "monocular"),
+        ("dino-head.yaml", "dino-head"),
     ],
 )
 def test_the_shipped_weights_have_their_recipe_s_configuration(recipe, model):
     config = load_model(model).config
     if model == "completion":  # calibrated after training
         config = replace(config, calibration=())
-    assert read_recipe(ROOT / "configs" / recipe).task.model == config
+    assert read_recipe(ROOT / "configs" / recipe).task.build_model().config == config
 
 
 def test_lite_resumes_exactly(cli, refused, tmp_path):
@@ -304,7 +308,7 @@ def test_the_weight_average_is_kept_on_the_device_that_trains(tmp_path, monkeypa
     )
     recipe = read_recipe(tiny_completion(tmp_path / "a.yaml"))
     trainer = loop._trainer(recipe, tmp_path, Cluster("cpu"), None)
-    trainer.callbacks[0].setup(trainer, Training(recipe, 0, resuming=False), "fit")
+    trainer.callbacks[0].setup(trainer, Training(recipe, 0), "fit")
     assert next(trainer.callbacks[0]._average_model.parameters()).is_meta
 
 
@@ -329,3 +333,29 @@ def test_a_bad_recipe_gets_one_line(refused, tmp_path, text, cause):
     (tmp_path / "a.yaml").write_text(f"extends: {ROOT / 'configs/lite.yaml'}\n{text}")
     refused(f"a.yaml.*{cause}", "train", tmp_path / "a.yaml", "--out", tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_widened_layer_gives_its_old_outputs_whatever_its_new_inputs_are(tmp_path):
+    narrow, wide = (Monocular(MonocularConfig(widths)) for widths in ((4, 8), (6, 12)))
+    save_model(narrow, path := str(tmp_path / "narrow.safetensors"))
+    with pytest.raises(InputError, match="other sizes"):
+        start_from(wide, path)
+    start_from(wide, path, widen=True)
+    photo = torch.rand(1, 3, 16, 16)
+    torch.testing.assert_close(wide.encode(photo)[1][:, :8], narrow.encode(photo)[1])
+    assert wide.encode(photo)[1][:, 8:].std() > 0.01
+
+
+def test_a_recipe_for_a_narrower_lite_fine_tunes_the_shipped_one_and_resumes(tmp_path):
+    changes = {"initial_weights": "lite", "validation_batches": 0, "schedule": {"steps": 2}}
+    changes["reconstruction"] = {"data": {"scenes": 1, "sizes": [[32, 32]]}}
+    recipe = read_recipe(write_recipe(tmp_path / "a.yaml", "lite.yaml", **changes))
+    loop.train(recipe, tmp_path, stop_at=1)
+    run = loop.train(recipe, tmp_path)
+    assert run.global_step == 2 and run.model.config == load_model("lite").config
+
+
+def test_fine_tuning_that_release_0_2_paused_resumes_with_that_release_s_network(tmp_path):
+    torch.save({"state_dict": {}}, path := tmp_path / "checkpoint.ckpt")
+    network = resumed_network(read_recipe(ROOT / "configs/lite-finetune.yaml"), path)
+    assert network.config == read_recipe(ROOT / "configs/lite-photos.yaml").task.model

@@ -38,7 +38,8 @@ def tolerates_bfloat16(forward: Forward) -> Forward:
     def run(module: nn.Module, first: Tensor, *others: Any) -> Any:
         if not _reduced.get():
             return forward(module, first, *others)
-        with torch.autocast(first.device.type, torch.bfloat16):
+        # A caller's own autocast would keep the cache alive, with weights that have since changed.
+        with torch.autocast(first.device.type, torch.bfloat16, cache_enabled=False):
             return _as_float32(forward(module, first, *others))
 
     return cast(Forward, run)

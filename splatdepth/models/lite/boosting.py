@@ -34,6 +34,7 @@ class EpipolarSamples:
     warp: WarpIndex
     seen_by: Float[Tensor, "view h w candidate"]
     """How many neighbours have the candidate in their picture."""
+    rig: Rig
 
     @classmethod
     def from_candidates(cls, candidates: Candidates, rig: Rig) -> Self:
@@ -44,7 +45,7 @@ class EpipolarSamples:
             xy, _ = rig.project(depths, slice(top, top + rows))
             bands.append(WarpIndex.from_positions(xy, rig.neighbours, height))
             seen_by.append((bands[-1].index >= 0).float().view(xy.shape[1:]).sum(3))
-        return cls(candidates, WarpIndex.from_bands(bands), torch.cat(seen_by, 1))
+        return cls(candidates, WarpIndex.from_bands(bands), torch.cat(seen_by, 1), rig)
 
     def similarity(
         self, keys: Float[Tensor, "view h w key"]

@@ -27,6 +27,9 @@ class RoundConfig:
     fills: bool = True
     boosts: bool = True
     """Without it, each layer believes its own evidence alone."""
+    reasons: bool = False
+    """Whether it infers depth where nothing matches: from what the other views rule out, and from
+    the look of the scene."""
     propagation: PropagationConfig = field(default_factory=PropagationConfig)
 
 
@@ -37,17 +40,23 @@ class Round(nn.Module):
         super().__init__()
         self.window = config.window
 
-        def refiner() -> nn.Module:
+        def refiner(layer: int) -> nn.Module:
             if coarser_width is None:
-                return SweepRefiner(width, config.refiner_widths)
+                listens = config.reasons and layer > 0
+                return SweepRefiner(width, config.refiner_widths, listens=listens)
             return WindowRefiner((width, *config.refiner_widths), config.window)
 
         self.boosting = BoostingUnit(
-            EpipolarAttention(width, config.key_width, refiner(), boosts=config.boosts)
-            for _ in range(config.layers)
+            EpipolarAttention(width, config.key_width, refiner(layer), boosts=config.boosts)
+            for layer in range(config.layers)
         )
         self.field = DepthPropagation(
-            width, config.field_widths, coarser_width, config.propagation, fills=config.fills
+            width,
+            config.field_widths,
+            coarser_width,
+            config.propagation,
+            fills=config.fills,
+            guesses=config.reasons,
         )
 
     def forward(

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from splatdepth.geometry.depth_maps import DepthMaps
 from splatdepth.geometry.epipolar import Rig
-from splatdepth.geometry.filters import blur, surface_slope
+from splatdepth.geometry.filters import blur, fill, surface_slope
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.unprojection import linear_harmonics, pixel_width, surface_discs, unproject
 from splatdepth.models.blocks.agreement import cross_view_agreement
 from splatdepth.models.blocks.focused import GaussianFocusedModule
 from splatdepth.models.blocks.layers import (
+    Residual,
     convolution,
     rectified,
     rectify,
@@ -23,6 +24,7 @@ from splatdepth.models.blocks.layers import (
     stack_cues,
     upsample,
 )
+from splatdepth.models.blocks.precision import tolerates_bfloat16
 
 MIN_TURN = 0.15
 """Radians. Views closer than this say little about colour from elsewhere, so it is damped."""
@@ -38,6 +40,8 @@ class HeadConfig:
     keep: tuple[int, ...] = (32, 16)
     least_width: float = 0.0
     """The smallest deviation of a Gaussian, in pixels."""
+    detail_width: int = 0
+    """Of a branch at half size, which also moves Gaussians sideways. 0 for none."""
 
 
 def _viewing_directions(depth: Float[Tensor, "view 1 h w"], rig: Rig) -> tuple[Tensor, Tensor]:
@@ -54,6 +58,38 @@ def _viewing_directions(depth: Float[Tensor, "view 1 h w"], rig: Rig) -> tuple[T
     return own, gradient
 
 
+class DetailBranch(nn.Module):
+    """Sees further than the stem's 3 x 3 pixels, and finer than the tokens."""
+
+    def __init__(self, fine: int, width: int, coarse: int) -> None:
+        super().__init__()
+        self.down = convolution(fine, width, 4, stride=2)
+        self.from_cues = convolution(6, width, gain=0.5)
+        self.from_tokens = convolution(coarse, width, 1, gain=0.3)
+        self.body = Residual(width)
+        self.up = convolution(width, 4 * fine, 1, gain=0.05)
+
+    @tolerates_bfloat16
+    def forward(
+        self,
+        fine: Float[Tensor, "view fine height width"],
+        cues: Float[Tensor, "view 6 h w"],
+        tokens: Float[Tensor, "view coarse _ _"],
+    ) -> Float[Tensor, "view fine height width"]:
+        half = self.down(fine) + self.from_cues(cues)
+        half = rectify(half + upsample(self.from_tokens(tokens), half.shape[2:]))
+        return F.pixel_shuffle(self.up(rectify(self.body(half))), 2)
+
+
+def _wider_cues(
+    images: Float[Tensor, "view 3 height width"], contrast: Tensor, shared: Tensor
+) -> Float[Tensor, "view 6 h w"]:
+    """Colour, and how the neighbour's exposure differs, carried on to what it does not see."""
+    images, contrast, shared = (F.avg_pool2d(x, 2) for x in (images, contrast * shared, shared))
+    exposure = fill(contrast / (shared + 1e-4), shared / 8 + 1e-6)
+    return stack_cues(4 * images - 2, squash(20 * exposure))
+
+
 class GaussianHead(nn.Module):
     """Starts from translucent discs of the pixels' own colour, and learns to depart from them."""
 
@@ -66,7 +102,10 @@ class GaussianHead(nn.Module):
         self.from_depth = convolution(coarse_width, config.focused_width, 1, gain=0.3)
         self.focused = GaussianFocusedModule(config.focused_width, config.window, config.keep)
         self.from_tokens = convolution(config.focused_width, config.width, gain=0.5)
-        self.head = convolution(config.width, sum(_OUTPUTS), gain=0.02)
+        self.detail = None
+        if config.detail_width:
+            self.detail = DetailBranch(config.width, config.detail_width, config.focused_width)
+        self.head = convolution(config.width, sum(_OUTPUTS) + 2 * bool(self.detail), gain=0.02)
 
     def forward(
         self,
@@ -98,10 +137,19 @@ class GaussianHead(nn.Module):
         )
         fine = self.stem(cues)
         tokens = self.to_tokens(fine) + self.from_depth(maps.context[0].detach())
-        context = upsample(self.from_tokens(self.focused(tokens)), fine.shape[2:], 4)
+        tokens = self.focused(tokens)
+        context = upsample(self.from_tokens(tokens), fine.shape[2:], 4)
+        if self.detail:
+            shared = confidence * agreement.there[:, :1] / (1 + agreement.gap.square())
+            context = context + self.detail(fine, _wider_cues(images, contrast, shared), tokens)
         outputs = self.head(rectify(fine + context)).contiguous()
-        opacity, scales, nudge, tint, sharpen, change = outputs.split(_OUTPUTS, 1)
+        sizes = [*_OUTPUTS, outputs.shape[1] - sum(_OUTPUTS)]
+        opacity, scales, nudge, tint, sharpen, change, sideways = outputs.split(sizes, 1)
 
+        rays = rig.rays
+        if self.detail:
+            focal = rig.cameras.focal_lengths.float()[..., None, None]
+            rays = rays + F.pad(sideways / focal, (0, 0, 0, 0, 0, 1))
         depth = 1 / torch.addcmul(maps.inverse_depth, nudge, step).maximum(inverse_depth / 2)
         wxyz, stretch = surface_discs(inverse_depth, rig.cameras)
         shape = torch.cat([stretch, torch.ones_like(stretch), torch.full_like(stretch, 0.5)], 1)
@@ -111,7 +159,7 @@ class GaussianHead(nn.Module):
         colour = images + 0.1 * tint + detail * (0.5 + sharpen)
         return unproject(
             rig.cameras,
-            rig.rays * depth,
+            rays * depth,
             wxyz=wxyz,
             scales=widths * pixel_width(depth, rig.cameras),
             opacities=(2 * opacity).sigmoid(),

@@ -13,7 +13,7 @@ from splatdepth.models.blocks.layers import (
     as_maps,
     squash,
 )
-from splatdepth.models.lite.boosting import Matching
+from splatdepth.models.lite.boosting import EpipolarSamples, Matching
 from splatdepth.models.lite.candidates import Candidates
 
 PEAK_RADIUS = 2.2  # in candidate spacings
@@ -59,6 +59,27 @@ def surroundings(
     behind = fill(inverse_depth, 8 * weight * farness)
     slope = fill(surface_slope(around).clamp(-step / 2, step / 2), weight / 8)
     return torch.cat([around, behind], 1), slope
+
+
+@torch.no_grad()
+def layout(
+    around: Float[Tensor, "view 1 h w"], matching: Matching, samples: EpipolarSamples
+) -> list[Tensor]:
+    """Cues to the scene's shape as a whole, by which to guess where nothing matches."""
+    depths, probability = samples.candidates.inverse_depth, matching.log_probability.exp()
+    typical = around.mean((2, 3), keepdim=True)
+    expected = as_maps((probability * depths).sum(-1, keepdim=True))
+    rig = samples.rig
+    baseline, focal = (x[..., None, None] for x in (rig.baselines[:, 0], rig.cameras.focal_lengths))
+    sideways = baseline[:, :2] - rig.rays[:, :2] * baseline[:, 2:]
+    return [
+        2 * rig.rays[:, :2],
+        2 * (around / typical + 0.1).log(),
+        2 * ((expected / typical).clamp(min=0) + 0.1).log(),
+        2 * as_maps(samples.seen_by.sign().mean(-1, keepdim=True)) - 1,
+        squash(4 * sideways * typical),
+        squash(surface_slope(around) / typical * focal.float()),
+    ]
 
 
 def weigh_matches(

@@ -31,7 +31,7 @@ from splatdepth.models.blocks.layers import (
 )
 from splatdepth.models.lite.boosting import EpipolarSamples, Matching
 from splatdepth.models.lite.candidates import Candidates
-from splatdepth.models.lite.match_cues import find_peak, surroundings, weigh_matches
+from splatdepth.models.lite.match_cues import find_peak, layout, surroundings, weigh_matches
 
 MEASURED_PRECISION = 2.0  # where a sure match has about 1
 
@@ -48,6 +48,8 @@ class DepthEstimate:
     """The matching's own inverse depth, before propagation."""
     candidates: Candidates
     log_probability: Float[Tensor, "view h w candidate"]
+    guessed: Float[Tensor, "view 1 h w"] | None
+    """The network's own data term."""
 
 
 def _measurement(
@@ -63,7 +65,7 @@ class DepthPropagation(nn.Module):
     """Weighs the matching against its alternatives, and lays out the field that joins them.
 
     The data terms are the matching's peak, the last round's answer, any measured depth and, with
-    `fills`, what the trusted pixels around say.
+    `fills`, what the trusted pixels around say. With `guesses` the network adds one of its own.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class DepthPropagation(nn.Module):
         propagation: PropagationConfig,
         *,
         fills: bool,
+        guesses: bool,
     ) -> None:
         super().__init__()
         self.fills = fills
@@ -85,6 +88,8 @@ class DepthPropagation(nn.Module):
         )
         self.body = UNet(widths)
         self.head = convolution(widths[0], terms + 1, gain=0.1)
+        self.from_layout = convolution(9, widths[0], gain=0.1) if guesses else None
+        self.guess = convolution(widths[0], 2, gain=0.02) if guesses else None
         self.propagation = BeliefPropagation(widths[0], propagation)
 
     def forward(
@@ -113,6 +118,9 @@ class DepthPropagation(nn.Module):
             cues.append(upsample(coarser.confidence_logit.detach().sigmoid(), size))
             hidden += upsample(self.from_coarser(coarser.features), size)
             slope = upsample(blur(surface_slope(coarser.inverse_depth.detach()), 1), size) / 2
+        around = others[0][:, :1] if others else mean
+        if self.from_layout:
+            hidden += self.from_layout(stack_cues(*layout(around, matching, samples)))
         cues += [squash((other - mean) / step) for other in others]
         features = F.leaky_relu(
             self.body(rectify(self.from_cues(stack_cues(*cues)).add_(hidden))), LEAK
@@ -122,6 +130,11 @@ class DepthPropagation(nn.Module):
         sure = (trust.square() + 2e-3).log() - (peak.variance.detach() + 0.5).log()
         precision = positive(torch.cat([logits[:, 1:2] + sure, logits[:, 2:] - 4], 1))
         evidence = data_term(torch.cat([peak.mean, *others], 1), precision)
+        guessed = None
+        if self.guess:
+            shift, weight = self.guess(features).contiguous().split(1, 1)
+            guessed = around + shift * around.mean((2, 3), keepdim=True) / 2
+            evidence += data_term(guessed, positive(2 * weight - 5))
         if measured is not None:
             evidence += _measurement(measured, mean, step, trust)
         prior = EdgePrior(colour_contrast(images), per_pixel(step) / 8, per_pixel(slope))
@@ -135,4 +148,5 @@ class DepthPropagation(nn.Module):
             peak.mean,
             samples.candidates,
             matching.log_probability,
+            guessed,
         )

@@ -63,13 +63,34 @@ class VolumeUNet(nn.Module):
         return x
 
 
+@torch.no_grad()
+def testimony(
+    belief: Float[Tensor, "view candidate h w"], samples: EpipolarSamples
+) -> list[Float[Tensor, "view candidate h w"]]:
+    """What the neighbours' beliefs say of each candidate: that it is their surface too, and that it
+    would float before that (positive) or be hidden behind it (negative)."""
+    rig, depths = samples.rig.resized(*belief.shape[2:]), samples.candidates.inverse_depth
+    likeliest, choice = belief.max(1, keepdim=True)
+    theirs = depths[:, 0, 0].gather(1, choice.flatten(1)).view_as(likeliest)
+    xy, ratio = rig.project(depths)
+    places = rearrange(xy, "xy v h w n d -> xy v h (w d) n")
+    there = rig.look_up(torch.cat([theirs, likeliest.sqrt()], 1), places)
+    surface, sure = rearrange(there, "v n c h (w d) -> c v h w n d", d=depths.shape[3])
+    same = 3 * samples.candidates.spacing.mean((1, 2), keepdim=True)[..., None]
+    gap = (depths[..., None, :] - surface * ratio) / same
+    side, sure = gap.tanh(), 3 * sure * rig.contains(xy)
+    return [as_maps((sure * x).mean(3)) for x in (1 - side.abs(), side)]
+
+
 class SweepRefiner(nn.Module):
     """For the first round, in which a candidate is the same depth at every pixel."""
 
-    def __init__(self, width: int, volume_widths: Sequence[int]) -> None:
+    def __init__(self, width: int, volume_widths: Sequence[int], *, listens: bool) -> None:
+        """`listens` says that it hears what the neighbours believed after the last layer."""
         super().__init__()
+        self.listens = listens
         self.sharpness = nn.Parameter(torch.ones(()))
-        self.stem = _convolution_3d(4 * _FOLD, volume_widths[0], 1)
+        self.stem = _convolution_3d((4 + 2 * listens) * _FOLD, volume_widths[0], 1)
         self.gate = convolution(width, volume_widths[0], 2, stride=2)
         self.volume = VolumeUNet(volume_widths)
         self.guide = convolution(width, 16, 1)
@@ -98,7 +119,9 @@ class SweepRefiner(nn.Module):
         # Depths that the rest of the view favours are likelier here too.
         popularity = belief.mean((2, 3), keepdim=True)
         popularity = (popularity / popularity.mean(1, keepdim=True) + 0.02).log()
-        cues = (3 * similarity, seen, belief.sqrt(), popularity.expand_as(belief))
+        cues = [3 * similarity, seen, belief.sqrt(), popularity.expand_as(belief)]
+        if self.listens:
+            cues += testimony(belief, samples)
         voxels = torch.cat([per_pixel(cue).unflatten(3, (-1, _FOLD)) for cue in cues], -1)
         even = F.pad(state.features, (0, size[1] % 2, 0, size[0] % 2))
         gate = 2 * self.gate(even).sigmoid()[..., None]

@@ -20,8 +20,9 @@ class Refinement:
     """Of fitting the field. The same steps and seed give the same answer."""
     seconds: float | None = None
     """Cuts the work short to fit this time. The answer then depends on the machine."""
-    estimator: str | Path | nn.Module = "monocular"
-    """monocular, dinov2-small, depth-anything-v2-small, a hub name, a folder or a file."""
+    estimator: str | Path | nn.Module | None = None
+    """dinov2-small, monocular, depth-anything-v2-small, a hub name, a folder or a file. None takes
+    the first, or the second if that cannot be downloaded."""
     seed: int = 0
 
     def __post_init__(self) -> None:

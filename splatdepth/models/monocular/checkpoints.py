@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 import torch
 from torch import Tensor, nn
 
-from splatdepth.models.monocular.estimators import DepthAnything, DinoFeatures
+from splatdepth.models.monocular.estimators import DepthAnything
+from splatdepth.models.monocular.vit import VisionTransformer
 
 Rename = tuple[str, str | Callable[[re.Match[str]], str]]
 
@@ -78,7 +79,6 @@ def build_estimator(state: Mapping[str, Tensor]) -> tuple[nn.Module, dict[str, T
     tensors = translate(state)
     if "vit.pos_embed" not in tensors:
         raise KeyError("pos_embed")
-    torch.default_generator.manual_seed(0)  # DINOv2 comes without a head; the loader restores this
-    estimator = DepthAnything() if "dpt.narrow.weight" in tensors else DinoFeatures()
-    fresh = {name: x for name, x in estimator.state_dict().items() if name.startswith("head.")}
-    return estimator, fresh | tensors
+    if "dpt.narrow.weight" in tensors:
+        return DepthAnything(), tensors
+    return VisionTransformer(), {name.removeprefix("vit."): x for name, x in tensors.items()}

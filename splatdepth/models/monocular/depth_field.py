@@ -1,62 +1,142 @@
-"""The neural depth field: a monocular estimator whose own weights are fitted to one scene."""
+"""The neural depth field: a monocular estimator whose own weights are fitted to one scene.
+
+All maps here are of nearness, the log of inverse depth.
+"""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from splatdepth.models.monocular.estimators import DepthAnything, DinoFeatures
-from splatdepth.models.monocular.small import Monocular
+from splatdepth.devices import has_bfloat16
+from splatdepth.geometry.cameras import size_within
+from splatdepth.models.blocks.precision import mixed_precision
+from splatdepth.models.monocular.budget import Budget, Refinement
+from splatdepth.models.monocular.loading import prepare_estimator
+from splatdepth.models.monocular.looks import restore, take
+from splatdepth.models.monocular.settings import FittingSettings, Look
+from splatdepth.models.monocular.small import Estimator
 
-Estimator = Monocular | DepthAnything | DinoFeatures
-Observation = TypeVar("Observation")
-_WARM_UP = 4  # steps
+Maps = Float[Tensor, "view 1 h w"]
+_WARM_UP = 3  # steps
+_SHARE_OF_TIME = 0.8
 
 
-def robust(error: Float[Tensor, "*any"], small: float) -> Float[Tensor, "*any"]:
-    """Squared for errors below `small`, and absolute above."""
-    return (error.square() + small**2).sqrt()
+@dataclass(frozen=True)
+class _Observation:
+    view: int
+    look: Look
+    features: list[Tensor]
+    first_prediction: Maps
+    covered: Maps
 
 
-def curvature(maps: Float[Tensor, "view 1 h w"], weight: Float[Tensor, "view 1 h w"]) -> Tensor:
-    """The smoothness prior. A plane's inverse depth is linear in the picture, and costs nothing."""
-    bends = (
-        maps.diff(2, axis).abs().log1p() * weight.narrow(axis, 1, maps.shape[axis] - 2)
+def _mean(values: Maps, weight: Maps) -> Float[Tensor, "view 1 1 1"]:
+    return (values * weight).sum((2, 3), keepdim=True) / (weight.sum((2, 3), keepdim=True) + 1e-9)
+
+
+def aligned(nearness: Maps, sure: Maps, weight: Maps, settings: FittingSettings) -> Maps:
+    """Moved and stretched to fit what is sure, since a photo tells neither distance nor relief."""
+    known, count = weight, weight.sum((2, 3), keepdim=True).clamp(max=200)
+    for _ in range(2):
+        middle, level = _mean(nearness, known), _mean(sure, known)
+        centred, prior = nearness.detach() - middle.detach(), settings.relief / (count + 1e-9)
+        gain = (_mean(centred * (sure - level), known) + prior) / (_mean(centred**2, known) + prior)
+        answer = level + gain.clamp(0.1, 3) * (nearness - middle)
+        known = weight / ((answer.detach() - sure).abs() + 0.1)
+    return answer
+
+
+def _slopes(maps: Maps, weight: Maps, order: int, stride: int = 1) -> Float[Tensor, ""]:
+    """The mean size of differences of that order, down and across."""
+    maps, weight = maps[..., ::stride, ::stride], weight[..., ::stride, ::stride]
+    sizes = (
+        maps.diff(order, axis).abs() * weight.unfold(axis, order + 1, 1).amin(-1)
         for axis in (2, 3)
-        if maps.shape[axis] > 2
+        if maps.shape[axis] > order
     )
-    return sum((bend.mean() for bend in bends), maps.new_zeros(()))
+    return sum((size.mean() for size in sizes), maps.new_zeros(()))
 
 
 class NeuralDepthField:
-    """Fits a copy of the estimator's head, on features of its trunk. Neither changes."""
+    """One copy of the estimator's head for all of a scene's photos, on features of its trunk."""
 
-    def __init__(self, estimator: Estimator, seed: int) -> None:
-        self.estimator, self.head = estimator, copy.deepcopy(estimator.head).requires_grad_(True)
-        self.optimiser = torch.optim.Adam(self.head.parameters(), betas=(0.75, 0.95))
-        self.random = torch.Generator().manual_seed(seed)
+    @torch.no_grad()
+    def __init__(
+        self, estimator: Estimator, photos: Float[Tensor, "view 3 h w"], settings: FittingSettings
+    ) -> None:
+        self.settings, self.rate = settings, settings.rate * estimator.learning_rate
+        self.head = copy.deepcopy(estimator.head).requires_grad_(True)
+        self.size = size_within(photos.shape[2:], settings.pixels)
+        photos = F.interpolate(
+            photos, size_within(photos.shape[2:], 12 * settings.pixels), mode="area"
+        )
+        self.observations = []
+        for view, photo in enumerate(photos.split(1)):
+            for look in settings.looks:
+                features = estimator.trunk(take(look, photo), look.scale)
+                first, covered = restore(look, self.head(*features), self.size)
+                self.observations.append(_Observation(view, look, features, first, covered))
 
-    def __call__(self, features: list[Tensor], size: Sequence[int]) -> Float[Tensor, "view 1 h w"]:
-        return F.interpolate(self.head(*features), tuple(size), mode="bilinear")
+    def _predict(self, seen: _Observation, size: Sequence[int]) -> tuple[Maps, Maps]:
+        return restore(seen.look, self.head(*seen.features), size)
+
+    def _loss(self, seen: _Observation, sure: Maps, weight: Maps) -> Float[Tensor, ""]:
+        settings, (nearness, covered) = self.settings, self._predict(seen, self.size)
+        error = aligned(nearness, sure, weight * covered, settings) - sure
+        observed = _mean((error.square() + settings.small**2).sqrt(), weight * covered).sum()
+        change = nearness - seen.first_prediction
+        departure = _slopes(change, covered, 1, 2) + _slopes(change, covered, 1, 8)
+        curvature = _slopes(nearness, covered * (1 - weight.clamp(max=1)), 2, 2)
+        return observed + settings.first_prediction * departure + settings.smoothness * curvature
 
     @torch.enable_grad()
-    def fit(
-        self,
-        observations: Sequence[Observation],
-        loss: Callable[[Observation], Tensor],
-        progress: Iterable[float],
-        rate: float = 1.0,
-    ) -> None:
-        """Step through shuffled observations, at a rate that falls to zero as progress nears 1."""
-        order: list[int] = []
+    def fit(self, sure: Maps, weight: Maps, progress: Iterable[float], seed: int) -> None:
+        """To nearness that counts as much as `weight` says, at a rate that falls with progress."""
+        total, weight = (F.interpolate(x, self.size, mode="area") for x in (sure * weight, weight))
+        sure = total / (weight + 1e-9)
+        weight = weight / (weight.amax((2, 3), keepdim=True) + 1e-9)
+        optimiser = torch.optim.Adam(self.head.parameters(), betas=(0.75, 0.95), fused=True)
+        random, order = torch.Generator().manual_seed(seed), list[int]()
         for step, done in enumerate(progress, 1):
-            order = order or torch.randperm(len(observations), generator=self.random).tolist()
-            share = min(step / _WARM_UP, 1 - done)
-            self.optimiser.param_groups[0]["lr"] = rate * self.estimator.learning_rate * share
-            self.optimiser.zero_grad()
-            loss(observations[order.pop()]).backward()
-            self.optimiser.step()
+            order = order or torch.randperm(len(self.observations), generator=random).tolist()
+            seen = self.observations[order.pop()]
+            optimiser.param_groups[0]["lr"] = self.rate * min(step / _WARM_UP, 1 - done)
+            optimiser.zero_grad()
+            self._loss(seen, sure[seen.view, None], weight[seen.view, None]).backward()
+            optimiser.step()
+
+    @torch.no_grad()
+    def answer(self, sure: Maps, weight: Maps) -> Maps:
+        """The mean over each photo's looks, in the size and the unit of `sure`."""
+        size, count, means = sure.shape[2:], len(self.settings.looks), []
+        for first in range(0, len(self.observations), count):
+            looks = [self._predict(seen, size) for seen in self.observations[first : first + count]]
+            nearness, covered = map(torch.cat, zip(*looks, strict=True))
+            nearness = nearness - _mean(nearness - nearness[:1], covered)
+            means.append((nearness * covered).sum(0) / covered.sum(0))
+        return aligned(torch.stack(means), sure, weight, self.settings)
+
+
+def fitted_field(
+    photos: Float[Tensor, "view 3 h w"],
+    sure: Maps,
+    weight: Maps,
+    refinement: Refinement,
+    budget: Budget,
+    settings: FittingSettings,
+) -> Maps:
+    """The answer at every pixel of a field that is fitted to nearness where it has `weight`."""
+    estimator = prepare_estimator(refinement.estimator, photos.device)
+    evidence = min(weight.sum().item() / settings.enough, 1)
+    steps = refinement.steps or math.ceil(settings.steps * len(photos) ** 0.75 * evidence)
+    with mixed_precision(has_bfloat16(photos.device)):
+        field = NeuralDepthField(estimator, photos, settings)
+        progress = budget.steps(steps, _SHARE_OF_TIME, "fitting the field")
+        field.fit(sure, weight, progress, refinement.seed)
+        return field.answer(sure, weight)

@@ -1,10 +1,7 @@
-"""Monocular estimators: a photo in, relative inverse depth out.
-
-Each is a `trunk`, which fitting at test time leaves alone and so runs once, and a `head`.
-Each also says at what rate its head is fitted, and how many times the usual steps that takes.
-"""
+"""What a monocular estimator is, and the small one that needs no download."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -23,8 +20,30 @@ from splatdepth.models.blocks.layers import (
 )
 from splatdepth.models.blocks.photos import normalise_photo
 
+_PIXELS = 128 * 160  # of the pictures that it is trained on
 
-def places(images: Float[Tensor, "view 3 height width"]) -> Float[Tensor, "view 2 height width"]:
+
+class Estimator(nn.Module):
+    """A `trunk`, which fitting at test time leaves alone and so runs once, and a `head`.
+
+    The head gives nearness: the log of inverse depth, up to a constant.
+    """
+
+    head: Any
+    learning_rate: float
+    """At which the head is fitted."""
+
+    def trunk(self, images: Float[Tensor, "view 3 h w"], scale: float = 1) -> list[Tensor]:
+        """What the head takes, of the photos at `scale` times the size that suits the estimator."""
+        raise NotImplementedError
+
+    def forward(self, images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view 1 h w"]:
+        """Inverse depth, up to a factor."""
+        nearness = self.head(*self.trunk(images))
+        return F.interpolate(nearness, images.shape[2:], mode="bilinear").exp()
+
+
+def places(images: Float[Tensor, "view _ height width"]) -> Float[Tensor, "view 2 height width"]:
     """Each pixel's x and y, from -1 to 1."""
     height, width = images.shape[2:]
     unit = images.new_tensor([[[width / 2, 0, width / 2], [0, height / 2, height / 2], [0, 0, 1]]])
@@ -47,13 +66,13 @@ class SmallHead(nn.Module):
     def forward(
         self, half: Float[Tensor, "view fine h w"], quarter: Float[Tensor, "view coarse _ _"]
     ) -> Float[Tensor, "view 1 h w"]:
-        return self.out(rectify(self.merge(self.body(quarter), half)))
+        return 0.3 * self.out(rectify(self.merge(self.body(quarter), half)))
 
 
-class Monocular(nn.Module):
+class Monocular(Estimator):
     """A small U-Net that answers at half the photo's size."""
 
-    learning_rate, steps_per_unit = 3e-3, 1.0
+    learning_rate = 2e-3
 
     def __init__(self, config: MonocularConfig) -> None:
         super().__init__()
@@ -64,11 +83,11 @@ class Monocular(nn.Module):
         self.head = SmallHead(*config.widths)
         use_channels_last(self)
 
-    def trunk(self, images: Float[Tensor, "view 3 height width"]) -> list[Tensor]:
+    def trunk(self, images: Float[Tensor, "view 3 h w"], scale: float = 1) -> list[Tensor]:
+        scale *= (_PIXELS / images[0, 0].numel()) ** 0.5
+        size = [2 * max(round(side * scale / 2), 2) for side in images.shape[2:]]
+        return self.encode(F.interpolate(images, size, mode="bilinear", antialias=True))
+
+    def encode(self, images: Float[Tensor, "view 3 h w"]) -> list[Tensor]:
         half = self.to_half(stack_cues(normalise_photo(images), places(images)))
         return [half, self.to_quarter(half)]
-
-    def forward(
-        self, images: Float[Tensor, "view 3 height width"]
-    ) -> Float[Tensor, "view 1 height width"]:
-        return F.interpolate(self.head(*self.trunk(images)), images.shape[2:], mode="bilinear")

@@ -7,10 +7,18 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.models.blocks.layers import Linear
+from splatdepth.models.blocks.photos import standardise
 from splatdepth.models.blocks.precision import tolerates_bfloat16
 
 PATCH, WIDTH, HEADS, GRID = 14, 384, 6, 37
 TAPS = (2, 5, 8, 11)
+
+
+def in_patches(images: Float[Tensor, "view 3 _ _"], count: int) -> Float[Tensor, "view 3 h w"]:
+    """As the transformer takes them, resized to about so many patches."""
+    pixels = (images[0, 0].numel() / count) ** 0.5
+    size = [max(round(side / pixels), 1) * PATCH for side in images.shape[2:]]
+    return standardise(F.interpolate(images, size, mode="bicubic", antialias=True))
 
 
 class Block(nn.Module):

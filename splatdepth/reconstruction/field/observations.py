@@ -19,7 +19,7 @@ _SHARE_OF_TIME = 0.45
 class ObservationSettings:
     samples: tuple[tuple[float, bool], ...] = (
         *((1, True), (1.25, False), (0.625, True), (0.75, False), (1.5, True), (0.5, False)),
-        *((0.875, True), (1.125, False), (0.625, False), (0.75, True), (1.75, False)),
+        (0.875, True),
     )
     """Scales and mirrors, the most useful first. Small copies bridge blank walls, and large ones
     resolve thin things."""

@@ -1,0 +1,47 @@
+"""Depth where matching is unsure, from one neural depth field for all of a scene's views."""
+
+from dataclasses import dataclass, field, replace
+
+from splatdepth.geometry.depth_maps import DepthMaps
+from splatdepth.geometry.filters import fill
+from splatdepth.geometry.views import Views
+from splatdepth.models.monocular.budget import Budget, Refinement
+from splatdepth.models.monocular.depth_field import fitted_field
+from splatdepth.models.monocular.inpainting import inpaint
+from splatdepth.models.monocular.settings import LOOKS, FittingSettings, InpaintingSettings
+
+
+@dataclass(frozen=True)
+class FillingSettings:
+    fitting: FittingSettings = field(
+        default=FittingSettings(LOOKS[:2], steps=26, rate=1, first_prediction=0.1)
+    )
+    inpainting: InpaintingSettings = field(default=InpaintingSettings())
+    strictness: float = 4.0
+    """The power of confidence by which a match counts as sure. The field is fitted to those."""
+    leftover: float = 0.1
+    """The weight of a sure match in spreading what the field leaves over. At 1 it would copy the
+    matches' noise into the field."""
+    matched: float = 1.0
+    """A match's precision over the field's, at even odds. It grows as the odds' square."""
+    assurance: float = 0.0
+    """The least confidence of any pixel afterwards. Fusing asks for some, and then tests it against
+    the other views."""
+
+
+def fill_unsure(
+    maps: DepthMaps, views: Views, refinement: Refinement, budget: Budget, settings: FillingSettings
+) -> DepthMaps:
+    nearness, sure = maps.inverse_depth.log(), maps.confidence**settings.strictness
+    measured = 0 * sure if views.depth is None else views.depth[:, None].sign()
+    sure = sure.maximum(measured)  # which matching has already taken into its depth
+    for plane in (views.mask, views.alpha):
+        sure = sure if plane is None else sure * plane[:, None]
+    answer = fitted_field(views.images, nearness, sure, refinement, budget, settings.fitting)
+    answer = answer + fill(nearness - answer, settings.leftover * sure + 1e-7)
+    precision = settings.matched * (2 * (maps.confidence_logit + 5 * measured).clamp(max=5)).exp()
+    nearness = inpaint(answer, nearness, precision, views.images, settings.inpainting)
+    floor = nearness.new_tensor(settings.assurance).logit()
+    return replace(
+        maps, inverse_depth=nearness.exp(), confidence_logit=maps.confidence_logit.maximum(floor)
+    )
