@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from splatdepth.geometry.cameras import size_within
 from splatdepth.geometry.depth_maps import DepthMaps
-from splatdepth.geometry.filters import fill
+from splatdepth.geometry.filters import blur, fill, local_maximum
 from splatdepth.geometry.views import Views
 from splatdepth.models.monocular.budget import Budget, Refinement
 from splatdepth.models.monocular.depth_field import fitted_field
@@ -24,9 +30,25 @@ class FillingSettings:
     matches' noise into the field."""
     matched: float = 1.0
     """A match's precision over the field's, at even odds. It grows as the odds' square."""
+    edges: float = 300.0
+    """What a match gains beside a step in log depth, for each square of it, if those around it are
+    sure. An edge is unsure by a pixel or two, and the field blurs it by far more."""
+    cells: int = 400
+    """In a picture. The estimators place an edge to within about one."""
     assurance: float = 0.0
     """The least confidence of any pixel afterwards. Fusing asks for some, and then tests it against
     the other views."""
+
+
+def _at_sure_edges(maps: DepthMaps, cells: int) -> Float[Tensor, "view 1 h w"]:
+    """The step in log depth within a cell of each pixel, times the confidence around it."""
+    size = maps.inverse_depth.shape[2:]
+    height, width = size_within(size, cells)
+    around = blur(F.interpolate(maps.confidence, (height, width), mode="area"), 1)
+    nearness = F.interpolate(maps.inverse_depth.log(), (2 * height, 2 * width), mode="area")
+    steps = local_maximum(torch.cat([nearness, -nearness], 1), 1).sum(1, keepdim=True)
+    around, steps = (F.interpolate(x, size, mode="bilinear") for x in (around, steps))
+    return around * steps
 
 
 def fill_unsure(
@@ -40,6 +62,7 @@ def fill_unsure(
     answer = fitted_field(views.images, nearness, sure, refinement, budget, settings.fitting)
     answer = answer + fill(nearness - answer, settings.leftover * sure + 1e-7)
     precision = settings.matched * (2 * (maps.confidence_logit + 5 * measured).clamp(max=5)).exp()
+    precision = precision + settings.edges * _at_sure_edges(maps, settings.cells).square()
     nearness = inpaint(answer, nearness, precision, views.images, settings.inpainting)
     floor = nearness.new_tensor(settings.assurance).logit()
     return replace(
