@@ -39,7 +39,7 @@ from splatdepth.reconstruction.settings import ReconstructionSettings
 
 TOLERANCE = 5e-3  # of a whole tensor's norm: a splat at a threshold may fall either way
 FIT_TOLERANCE_DB = 0.5
-LIMITS_MS = {"lite": 15, "propagation, 304x228, 13 rounds": 4}  # what an H100 should reach
+LIMITS_MS = {"lite, by name": 15, "propagation, 304x228, 13 rounds": 4}  # what an H100 should reach
 
 
 def _renderers_difference(device: torch.device) -> float:
@@ -66,6 +66,7 @@ def _model_jobs(device: torch.device, shrink: int) -> dict[str, Callable[[], Ten
     completion = splatdepth.load_model("completion").to(device)
     pair = partial(splatdepth.reconstruct, views, check=False, device=device)
     return {
+        "completion, by name": lambda: splatdepth.complete(photo, sparse, device=device).depth,
         "lite": lambda: pair(model=lite).depth,
         "idesplat": lambda: pair(model=idesplat, near=0.5, far=100).depth,
         "completion": lambda: (
@@ -82,9 +83,22 @@ def _measure_models(device: torch.device, shrink: int) -> dict[str, dict[str, fl
     for name, job in _model_jobs(device, shrink).items():
         rows[name] = cost(job, device, "kernel")
         rows[name]["difference"] = (job().cpu() / on_cpu[name]() - 1).abs().median().item()
-        with mock.patch.object(dispatch, "import_module", plain):
-            rows[name] |= cost(job, device, "reference")
+        if "by name" not in name:
+            with mock.patch.object(dispatch, "import_module", plain):
+                rows[name] |= cost(job, device, "reference")
     return rows
+
+
+def _measure_graphs(device: torch.device, shrink: int) -> dict[str, float]:
+    """A model that is given by name runs as CUDA graphs, here captured on another scene."""
+    side, own = 256 // shrink, splatdepth.load_model("lite").to(device)
+    first, views = (
+        generate_scene(seed, views=2, height=side, width=side).views.to(device) for seed in (7, 8)
+    )
+    pair = partial(splatdepth.reconstruct, check=False, device=device)
+    row = cost(lambda: pair(first).depth, device, "kernel")
+    found, expected = ([*vars(x.gaussians).values()] for x in (pair(views), pair(views, model=own)))
+    return row | {"difference": relative_difference(found, expected)}
 
 
 def _measure_fit(device: torch.device, shrink: int) -> dict[str, float]:
@@ -117,6 +131,7 @@ def main(
     chosen, shrink = choose_device(device), 4 if small else 1
     on_cuda = chosen.type == "cuda"
     rows = ({} if small else measure_kernels(chosen)) | _measure_models(chosen, shrink)
+    rows["lite, by name"] = _measure_graphs(chosen, shrink)
     rows["gsplat against the CPU renderer"] = {"difference": _renderers_difference(chosen)}
     rows["fit"] = fit = _measure_fit(chosen, shrink)
     failures = [

@@ -9,6 +9,7 @@ from torch import Tensor
 from splatdepth.completion.inputs import Observation
 from splatdepth.models.blocks.layers import upsample
 from splatdepth.models.completion.gbpn import GBPN, DenseDepth
+from splatdepth.ops.cuda.graphs import graphed
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def propagate(seen: Observation, network: GBPN, reduction: int) -> Propagated:
     small = _shrink(measured, reduction) / _shrink(measured.sign(), reduction).clamp(min=1e-9)
     rays = None if seen.rays is None else F.interpolate(seen.rays, small.shape[2:], mode="bilinear")
     photo = _shrink(seen.photo, reduction)
-    answers = network(photo, small, rays)
+    answers = graphed(network, network, photo, small, rays)
     depth = upsample(answers[-1].depth, measured.shape[2:], reduction)
     if network.config.keeps_measurements:
         depth = measured.where(measured > 0, depth)

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from splatdepth.errors import InputError
+from splatdepth.geometry.constants import constant
 
 Selection = int | slice | Sequence[int] | Tensor
 
@@ -27,6 +28,13 @@ def selected_indices(selection: Selection, count: int) -> list[int]:
         if not -count <= index < count:
             raise InputError(f"there is no view {index}: the views are numbered 0 to {count - 1}")
     return [index % count for index in indices]
+
+
+def take(values: Tensor, indices: list[int]) -> Tensor:
+    """A copy of these rows. A run of them is sliced, since a list must first be sent to a GPU."""
+    if indices and indices == list(range(indices[0], indices[-1] + 1)):
+        return values[indices[0] : indices[-1] + 1].clone()
+    return values[indices]
 
 
 def has_float64(device: torch.device | str) -> bool:
@@ -61,8 +69,8 @@ def pixel_rays(
     """The point at depth 1 behind each pixel's centre, in the camera's own frame."""
     rows = intrinsics.to(dtype)
     x, y = (
-        (torch.arange(size, device=rows.device) + 0.5 - rows[:, axis, 2:]) / rows[:, axis, [axis]]
-        for axis, size in enumerate((width, height))
+        (torch.arange(size, device=rows.device) + 0.5 - rows[:, i, 2:]) / rows[:, i, i : i + 1]
+        for i, size in enumerate((width, height))
     )
     return torch.stack(torch.broadcast_tensors(x[:, None], y[:, :, None], x.new_ones(())), 1)
 
@@ -81,9 +89,8 @@ class Cameras:
 
     def __getitem__(self, selection: Selection) -> Self:
         indices = selected_indices(selection, len(self))
-        return replace(
-            self, camera_to_world=self.camera_to_world[indices], intrinsics=self.intrinsics[indices]
-        )
+        poses, intrinsics = (take(x, indices) for x in (self.camera_to_world, self.intrinsics))
+        return replace(self, camera_to_world=poses, intrinsics=intrinsics)
 
     __iter__ = None  # indexing past the end is an InputError, which would not end a loop
 
@@ -129,7 +136,7 @@ class Cameras:
 
     def resized(self, height: int, width: int) -> Self:
         """The cameras of the same pictures, resampled to another size."""
-        scale = self.intrinsics.new_tensor([width / self.width, height / self.height, 1])
+        scale = constant((width / self.width, height / self.height, 1), self.intrinsics)
         intrinsics = self.intrinsics * scale[:, None]
         return replace(self, intrinsics=intrinsics, height=height, width=width)
 
@@ -154,7 +161,7 @@ class Cameras:
     def padded(self, left: int, right: int, top: int, bottom: int) -> Self:
         """The cameras of the same pictures, with pixels added around them."""
         intrinsics = self.intrinsics.clone()
-        intrinsics[:, :2, 2] += intrinsics.new_tensor([left, top])
+        intrinsics[:, :2, 2] += constant((left, top), intrinsics)
         height, width = self.height + top + bottom, self.width + left + right
         return replace(self, intrinsics=intrinsics, height=height, width=width)
 

@@ -8,6 +8,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from splatdepth.geometry.cameras import take
+
 
 @dataclass(frozen=True)
 class DepthMaps:
@@ -22,8 +24,11 @@ class DepthMaps:
         return self.confidence_logit.sigmoid()
 
     def __getitem__(self, views: Sequence[int] | slice) -> Self:
-        context = tuple(maps[views] for maps in self.context)
-        return type(self)(self.inverse_depth[views], self.confidence_logit[views], context)
+        inverse_depth, logit, *context = (
+            maps[views] if isinstance(views, slice) else take(maps, list(views))
+            for maps in (self.inverse_depth, self.confidence_logit, *self.context)
+        )
+        return type(self)(inverse_depth, logit, tuple(context))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

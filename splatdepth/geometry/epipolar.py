@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int64
 from torch import Tensor
 
 from splatdepth.geometry.cameras import Cameras
+from splatdepth.geometry.constants import constant
 
 MIN_PARALLAX = 8.0
 """Pixels of parallax credited to any scene, so that depth steps stay finite at an epipole."""
@@ -101,7 +102,7 @@ class Rig:
         xy: Float[Tensor, "2 view height width neighbour"],
     ) -> Float[Tensor, "view neighbour channel height width"]:
         """`look_up`, for maps that are already listed by view and neighbour."""
-        scale = xy.new_tensor([2 / self.cameras.width, 2 / self.cameras.height])
+        scale = constant((2 / self.cameras.width, 2 / self.cameras.height), xy)
         grid = rearrange(xy, "xy v h w n -> (v n) h w xy").nan_to_num(0, 0, 0) * scale - 1
         values = F.grid_sample(maps, grid, padding_mode="border", align_corners=False)
         return values.unflatten(0, self.neighbours.shape)

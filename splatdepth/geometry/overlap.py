@@ -11,6 +11,8 @@ from splatdepth.geometry.cameras import Cameras
 
 def spread_out(cameras: Cameras, count: int) -> list[int]:
     """So many views, each as far in place and direction as can be from those before it."""
+    if len(cameras) == 2 <= count:  # without waiting for a GPU
+        return [0, 1]
     positions = cameras.positions.cpu().double()
     positions = positions - positions.mean(0)
     size = positions.norm(dim=1).median().clamp(min=1e-30)

@@ -19,6 +19,7 @@ from splatdepth.geometry.cameras import (
     selected_indices,
     swap_opengl_and_opencv,
 )
+from splatdepth.geometry.constants import constant
 from splatdepth.geometry.resampling import resize_depth, resize_photos
 
 Array = np.ndarray | Tensor
@@ -152,7 +153,7 @@ class Views:
 
     def mirrored(self) -> Self:
         """The same views of the mirror-image world."""
-        flip = self.cameras.camera_to_world.new_tensor([-1, 1, 1, 1])
+        flip = constant((-1, 1, 1, 1), self.cameras.camera_to_world)
         intrinsics = self.cameras.intrinsics.clone()
         intrinsics[:, 0, 2] = self.cameras.width - intrinsics[:, 0, 2]
         poses = flip[:, None] * self.cameras.camera_to_world * flip

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float
+from jaxtyping import Float, Int64
 from torch import Tensor
 
+from splatdepth.geometry.cameras import take
+from splatdepth.geometry.constants import constant
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import fill, local_maximum
 from splatdepth.geometry.gaussians import Gaussians
@@ -42,7 +44,7 @@ def _retreat(
 ) -> Float[Tensor, "view 1 h w"]:
     """Move each cell back along its ray until it hides nothing that another view has seen."""
     grid = rig.cameras
-    tries = inverse_depth[:, 0, :, :, None] * inverse_depth.new_tensor(_RETREATS)
+    tries = inverse_depth[:, 0, :, :, None] * constant(_RETREATS, inverse_depth)
     xy, ratio = rig.project(tries)
     column, row = xy.nan_to_num(0, 0, 0).long()
     row, column = row.clamp(0, grid.height - 1), column.clamp(0, grid.width - 1)
@@ -57,8 +59,12 @@ def backdrop(
     inverse_depth: Float[Tensor, "view 1 h w"],
     coefficients: int,
     settings: BackdropSettings,
+    others: Int64[Tensor, "view other"] | None = None,
 ) -> Gaussians:
-    """The backdrop of one scene's views, with harmonics of the given length."""
+    """The backdrop of one scene's views, with harmonics of the given length.
+
+    For a batch of scenes, `others` names the rest of each view's own, and all views get a layer.
+    """
     images, cameras = views.images, views.cameras
     cell = (cameras.height * cameras.width) ** 0.5 / settings.cells
     size = max(round(cameras.height / cell), 1), max(round(cameras.width / cell), 1)
@@ -78,16 +84,13 @@ def backdrop(
     known = F.pad(F.avg_pool2d(weight, 2) * 4, margins)
     colour = fill(F.pad(colour, margins), known)
     layer = settings.setback * F.pad(surface, margins, mode="replicate")
-    numbers, limit = (
-        torch.arange(len(grid), device=layer.device),
-        F.pad(surface, margins, value=1e30),
-    )
-    others = (numbers[:, None] + numbers[1:]) % len(grid)
-    chosen = sorted(spread_out(cameras, settings.most_views))
-    layer = torch.cat(
-        [_retreat(layer[[i]], limit, Rig(grid[i], others[[i]], grid)) for i in chosen]
-    )
-    grid, colour, one = grid[chosen], colour[chosen], torch.ones_like(layer)
+    chosen, limit = list(range(len(grid))), F.pad(surface, margins, value=1e30)
+    if others is None:
+        numbers = torch.arange(len(grid), device=layer.device)
+        others = (numbers[:, None] + numbers[1:]) % len(grid)
+        chosen = sorted(spread_out(cameras, settings.most_views))
+    layer = _retreat(take(layer, chosen), limit, Rig(grid[chosen], take(others, chosen), grid))
+    grid, colour, one = grid[chosen], take(colour, chosen), torch.ones_like(layer)
     return unproject(
         grid,
         grid.rays() / layer,

@@ -19,7 +19,7 @@ from splatdepth.models.planning.measurements import in_the_poses_unit
 from splatdepth.models.planning.pairing import Pairing
 from splatdepth.models.planning.plan import MIN_SIDE, STRIDE, Plan, PlanSettings
 from splatdepth.models.planning.upright import Upright
-from splatdepth.rendering.footprints import widened
+from splatdepth.rendering.footprints import footprints, widened
 
 MAX_VIEWS = 1000
 _BACKDROP = BackdropSettings()
@@ -132,7 +132,8 @@ class ReconstructionModel(nn.Module):
         if behind and views.alpha is None:
             layer = backdrop(views, maps.inverse_depth, gaussians.harmonics.shape[1], behind)
             gaussians = Gaussians.concatenate([gaussians, layer])
-        return widened(gaussians, views.cameras, plan.photo_cameras.width / views.cameras.width)
+        pixels = footprints(gaussians.means, views.cameras)
+        return widened(gaussians, pixels, plan.photo_cameras.width / views.cameras.width)
 
     @overload
     def forward(

@@ -16,6 +16,7 @@ from splatdepth.errors import InputError
 from splatdepth.formats.hub import fetch
 from splatdepth.formats.text import parse_settings
 from splatdepth.formats.weights import Weights, read_foreign_tensors, read_weights, write_weights
+from splatdepth.ops.cuda.graphs import allow_graphs
 
 Model = nn.Module
 Kind = TypeVar("Kind", bound=nn.Module)
@@ -174,7 +175,8 @@ def start_from(model: nn.Module, name_or_path: str, *, widen: bool = False) -> N
 
 @lru_cache(maxsize=6)
 def _kept(path: Path, _modified: int, device: torch.device) -> nn.Module:
-    return load_model(path).requires_grad_(False).to(device)
+    allow_graphs(model := load_model(path).requires_grad_(False).to(device))
+    return model
 
 
 @plain_float32()

@@ -10,6 +10,7 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor
 
+from splatdepth.geometry.constants import constant
 from splatdepth.ops.dispatch import backend, has_kernels
 from splatdepth.ops.reference import propagation as reference
 from splatdepth.ops.scan import sweep_straight
@@ -48,7 +49,7 @@ def pass_non_local(
     _, height, width, _ = belief.shape
     rows, columns = (torch.arange(n, device=belief.device) + 0.5 for n in (height, width))
     centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)[:, :, None]
-    grid = (centres + offset) * belief.new_tensor([2 / width, 2 / height]) - 1
+    grid = (centres + offset) * constant((2 / width, 2 / height), belief) - 1
     senders = F.grid_sample(belief.permute(0, 3, 1, 2), grid.flatten(2, 3), align_corners=False)
     senders = rearrange(senders, "n two h (w edge) -> n h w two edge", w=width)
     return reference.pass_message(senders, weight, difference)

@@ -25,8 +25,25 @@ def rasterise(
     device = gaussians.means.device
     if gaussians.scales.dtype == torch.float64:
         return reference.rasterise(gaussians, camera, near, inverse_depth)
-    if device.type == "cuda" and len(gaussians) and gsplat_is_usable():
-        return cuda.rasterise(gaussians, camera, near, inverse_depth)
+    if _suits_gsplat(gaussians):
+        return cuda.rasterise(gaussians, camera, near, inverse_depth)[0]
     if device.type != "cpu":
         report_detour(f"gsplat cannot run on this {device.type} device: rendering on the CPU")
     return cpu.rasterise(gaussians.to("cpu"), camera, near, inverse_depth).to(device)
+
+
+def rasterise_each(
+    gaussians: Gaussians, cameras: Cameras, near: float
+) -> Float[Tensor, "scene 5 height width"]:
+    """A scene for each camera. They have as many Gaussians each, and lie one after another."""
+    if _suits_gsplat(gaussians):
+        return cuda.rasterise(gaussians, cameras, near)
+    scenes = zip(*(values.chunk(len(cameras)) for values in vars(gaussians).values()), strict=True)
+    return torch.stack([rasterise(Gaussians(*x), cameras[i], near) for i, x in enumerate(scenes)])
+
+
+def _suits_gsplat(gaussians: Gaussians) -> bool:
+    scales = gaussians.scales
+    return (
+        scales.is_cuda and scales.dtype != torch.float64 and len(scales) > 0 and gsplat_is_usable()
+    )

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float, Int32, Int64
 from torch import Tensor
 
+from splatdepth.geometry.constants import constant
 from splatdepth.ops.dispatch import backend
 
 
@@ -35,7 +36,7 @@ class WarpIndex:
         """
         _, views, rows, width, _, _ = xy.shape
         height = height or rows
-        size = xy.new_tensor([width, height]).view(2, 1, 1, 1, 1, 1)
+        size = constant((width, height), xy).view(2, 1, 1, 1, 1, 1)
         texel = xy.detach().nan_to_num(-1.0).sub_(0.5)
         nearest = texel.clamp(torch.zeros_like(size), size - 1)
         beyond = texel.sub_(nearest).abs_()
@@ -60,7 +61,7 @@ class WarpIndex:
     ) -> Self:
         """Index each pixel's (down, right) neighbours in its own map, repeating the border."""
         views, height, width, _ = maps.shape
-        down, right = torch.tensor(offsets, dtype=torch.int32, device=maps.device).T
+        down, right = constant(tuple(offsets), maps, torch.int32).T
 
         def count(length: int) -> Tensor:
             return torch.arange(length, dtype=torch.int32, device=maps.device)[:, None]

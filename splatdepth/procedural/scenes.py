@@ -109,7 +109,7 @@ def develop(
     drift = (rng.normal() + 0.2 * rng.normal(size=3)) * log_uniform(rng, 0.01, 0.35)
     gain = log_uniform(rng, 0.1, 0.55) / radiance.mean() * np.exp(np.outer(times - 0.5, drift))
     images = torch.from_numpy(radiance * gain[:, None, None].astype(np.float32)).permute(0, 3, 1, 2)
-    images = images.clamp(1e-6, 1) ** rng.uniform(0.42, 0.7)
+    images = images.contiguous().clamp(1e-6, 1) ** rng.uniform(0.42, 0.7)
     soft = F.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
     images = images.lerp(soft, rng.uniform(-0.6, 0.7))
     noise = torch.from_numpy(rng.standard_normal(images.shape, np.float32))

@@ -25,15 +25,18 @@ def footprints(points: Float[Tensor, "point 3"], cameras: Cameras) -> Float[Tens
     pixel = torch.full_like(points[:, 0], torch.inf)
     for view in spread_out(cameras, _CAMERAS):
         distance = (points.detach() - cameras.positions[view].to(points)).norm(dim=1)
-        pixel = pixel.minimum(distance / cameras.focal_lengths[view].mean().item())
+        pixel = pixel.minimum(distance / cameras.focal_lengths[view].mean().to(points))
     return pixel
 
 
 def widened(
-    gaussians: Gaussians, cameras: Cameras, enlargement: float, least: float = LEAST_WIDTH
+    gaussians: Gaussians,
+    footprints: Float[Tensor, " gaussian"],
+    enlargement: float = 1,
+    least: float = LEAST_WIDTH,
 ) -> Gaussians:
-    """To look the same in pictures `enlargement` times the cameras', and whole in any larger."""
-    pixel = footprints(gaussians.means, cameras)[:, None]
+    """To look the same in pictures `enlargement` times as large, and whole in any larger."""
+    pixel = footprints[:, None]
     lost = DILATION * max(1 - enlargement**-2, 0)
     variance = ((gaussians.scales / pixel).square() + lost).clamp(min=least**2)
     return replace(gaussians, scales=variance.sqrt() * pixel)

@@ -1,15 +1,47 @@
-"""The augmentation that the depth-completion benchmarks are trained with."""
+"""Changes to a picture that make another sample of it."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from jaxtyping import Float
 from numpy.random import Generator
+from torch import Tensor
 
 from splatdepth.benchmarks.datasets.depth_examples import DepthExamples
 
 KITTI_SKY_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Grade:
+    """A white balance, saturation and tone curve for each scene of a batch."""
+
+    factors: Float[Tensor, "scene 1 5 1 1"]
+
+    @classmethod
+    def random(cls, rng: Generator, scenes: int, like: Tensor) -> Self:
+        logs = rng.normal(size=(scenes, 5)) * [0.05, 0.05, 0.05, 0.25, 0.13]
+        logs[:, :3] += rng.normal(size=(scenes, 1)) * 0.1
+        return cls(torch.from_numpy(np.exp(logs)).to(like).view(scenes, 1, 5, 1, 1))
+
+    def __call__(self, images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view 3 h w"]:
+        """Each scene has as many of the pictures, one scene after another."""
+        gain, saturation, gamma = self.factors.split([3, 1, 1], 2)
+        scenes = images.unflatten(0, (len(gain), -1)) * gain
+        graded = scenes.mean(2, keepdim=True).lerp(scenes, saturation).clamp(0, 1) ** gamma
+        return graded.flatten(0, 1)
+
+
+def measured_elsewhere(rng: Generator, frames: DepthExamples) -> DepthExamples:
+    """With each pattern moved sideways, in frames whose measurements are exact."""
+    known = frames.sparse > 0
+    moved = frames.truth * known.roll(int(rng.integers(known.shape[3])), 3)
+    exact = ((frames.sparse == frames.truth) | ~known).all((2, 3), keepdim=True)
+    return replace(frames, sparse=moved.where(exact & moved.any((2, 3), True), frames.sparse))
 
 
 def jitter_and_mirror(rng: Generator, frame: DepthExamples) -> DepthExamples:

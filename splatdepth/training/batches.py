@@ -1,11 +1,12 @@
 """Training batches. Each is a function of the seed and its index, so resuming is exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import torch
 from jaxtyping import Float
+from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -18,6 +19,7 @@ from splatdepth.procedural import faults
 from splatdepth.procedural.places import varied_world
 from splatdepth.procedural.scenes import generate_scene
 from splatdepth.procedural.worlds import random_world
+from splatdepth.training.augmentation import Grade
 from splatdepth.training.order import Share, check_sizes
 
 
@@ -50,7 +52,7 @@ class SceneBatch:
     bounds: Float[Tensor, "view 2"]
     inverse_depth: Float[Tensor, "view 1 height width"]
     targets: list[Views]
-    """Each scene's views to render, if any."""
+    """Views to render, if any. Each item has one for every scene."""
 
     def to(self, device: torch.device) -> Self:
         return type(self)(
@@ -60,6 +62,16 @@ class SceneBatch:
             self.inverse_depth.to(device),
             [views.to(device) for views in self.targets],
         )
+
+    def varied(self, rng: Generator) -> Self:
+        """In other colours, and perhaps mirrored."""
+        sets, truth = [Views(self.images, self.rig.cameras), *self.targets], self.inverse_depth
+        if rng.random() < 0.5:
+            sets, truth = [views.mirrored() for views in sets], truth.flip(3)
+        grade = Grade.random(rng, min(map(len, sets)) if self.targets else 1, self.images)
+        inputs, *targets = (replace(views, images=grade(views.images)) for views in sets)
+        rig = Rig(inputs.cameras, self.rig.neighbours)
+        return type(self)(inputs.images, rig, self.bounds, truth, targets)
 
 
 def _loose_bounds(margins: tuple[float, float], inverse_depth: Tensor, wide: Tensor) -> Tensor:
@@ -111,7 +123,8 @@ class SceneBatches(Dataset[SceneBatch]):
             neighbours.append(rig.neighbours + len(inputs) * count)
             inputs.append(views)
             truths.append(truth[:, None])
-            targets += [others] if config.targets else []
+            targets.append(others)
         rig = Rig(Cameras.concatenate([views.cameras for views in inputs]), torch.cat(neighbours))
         images = torch.cat([views.images for views in inputs])
+        targets = [Views.concatenate([x[i] for x in targets]) for i in range(config.targets)]
         return SceneBatch(images, rig, torch.cat(bounds), torch.cat(truths), targets)

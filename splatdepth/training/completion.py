@@ -1,10 +1,11 @@
 """Training GBPN, on procedural scenes or on a benchmark's training split."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from splatdepth.benchmarks.datasets.depth_examples import DepthExamples
@@ -12,6 +13,7 @@ from splatdepth.geometry.cameras import pixel_rays
 from splatdepth.models.completion.gbpn import GBPN, GBPNConfig
 from splatdepth.rendering.colour_maps import colour_depth
 from splatdepth.training import completion_loss
+from splatdepth.training.augmentation import Grade, measured_elsewhere
 from splatdepth.training.completion_batches import FrameBatchConfig, FrameBatches
 from splatdepth.training.order import Share
 
@@ -30,6 +32,12 @@ class CompletionTask:
 
     def batches(self, seed: int, share: Share, *, held_out: bool = False) -> FrameBatches:
         return FrameBatches(self.data, seed, share, held_out=held_out)
+
+    def varied(self, batch: DepthExamples, rng: Generator) -> DepthExamples:
+        batch = measured_elsewhere(rng, batch.mirrored() if rng.random() < 0.5 else batch)
+        return replace(
+            batch, images=Grade.random(rng, len(batch.images), batch.images)(batch.images)
+        )
 
     def losses(
         self, model: GBPN, batch: DepthExamples

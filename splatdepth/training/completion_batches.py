@@ -41,6 +41,8 @@ class FrameBatchConfig:
     """The share of procedural frames that a LiDAR scans from a car."""
     furnished: bool = False
     """Whether the worlds are those of `varied_world`, or simpler ones without shadows."""
+    pooled: bool = True
+    """Whether a procedural scene serves three frames. That saves time only without workers."""
 
     def __post_init__(self) -> None:
         check_sizes([self.size])
@@ -78,9 +80,10 @@ def procedural_frame(
     streets: float = 0.0,
     *,
     furnished: bool = False,
+    pooled: bool = True,
 ) -> DepthExamples:
     """Tracing costs as much as learning, so each scene is measured in several ways."""
-    block, position = divmod(number, _POOL * _USES)
+    block, position = divmod(number, _POOL * (_USES if pooled else 1))
     place = shuffled(seed + block, _POOL, position)
     lidar = place < streets * _POOL
     frame = _pooled_frame(
@@ -121,9 +124,9 @@ class FrameBatches(Dataset[DepthExamples]):
     def frame(self, number: int) -> DepthExamples:
         rng, (height, width) = np.random.default_rng([self.seed, number]), self.config.size
         if not self.files:
-            streets, furnished = self.config.streets, self.config.furnished
+            config, picture = self.config, (self.seed, number, height, width)
             return procedural_frame(
-                rng, self.seed, number, height, width, streets, furnished=furnished
+                rng, *picture, config.streets, furnished=config.furnished, pooled=config.pooled
             )
         file = self.files[shuffled(self.seed, len(self.files), number)]
         if self.config.source == "kitti":

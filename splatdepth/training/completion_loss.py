@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
+from splatdepth.geometry.constants import constant
 from splatdepth.geometry.filters import fill
 from splatdepth.models.completion.gbpn import DenseDepth, typical_depth
 
@@ -42,7 +43,7 @@ def error_ratios(answer: DenseDepth, sparse: Depths, truth: Depths) -> Float[Ten
         error = (depth - truth).abs() / scale
         return torch.stack([(_mean(error.square(), truth) + 1e-8).sqrt(), _mean(error, truth)])
 
-    floor = truth.new_tensor([[0.01], [0.004]])
+    floor = constant(((0.01,), (0.004,)), truth)
     return (errors(answer.depth) / (errors(fill(sparse, 4 * sparse.sign())) + floor)).mean(1)
 
 

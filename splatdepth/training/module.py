@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import lightning
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
@@ -34,23 +35,30 @@ class Training(lightning.LightningModule):
     def progress(self) -> float:
         return self.recipe.schedule.progress(self.global_step, self.seconds)
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return DataLoader(
-            self.recipe.task.batches(
-                self.recipe.seed, Share(self.global_rank, self.trainer.world_size)
-            ),
+    def train_dataloader(self) -> Iterator[Any]:
+        """From wherever a checkpoint has left off by the time that the first is asked for."""
+        recipe, first = self.recipe, self.global_step
+        for step, batch in enumerate(recipe.replay.batches(first, self._fresh_batches), first):
+            rng = np.random.default_rng([recipe.seed, step, self.global_rank, 2])
+            yield recipe.task.varied(batch, rng) if recipe.replay.uses > 1 else batch
+
+    def _fresh_batches(self, first: int) -> Iterator[Any]:
+        share = Share(self.global_rank, self.trainer.world_size)
+        loader: DataLoader[Any] = DataLoader(
+            self.recipe.task.batches(self.recipe.seed, share),
             batch_size=None,
-            sampler=_ComingSteps(self),
+            sampler=itertools.count(first),
             generator=torch.Generator(),  # or it would draw from the caller's
             num_workers=self.workers,
             # A forked worker would inherit Numba's threads in a broken state.
             multiprocessing_context="spawn" if self.workers else None,
         )
+        return (batch.to(self.device) for batch in loader)
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        return batch.to(device)
+        return batch
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         schedule = self.recipe.schedule
@@ -84,10 +92,7 @@ class Training(lightning.LightningModule):
 
     def training_step(self, batch: Any) -> Tensor:
         figures, preview = self.losses(batch)
-        self.latest = {name: value.item() for name, value in figures.items()} | {
-            "skipped": self.skipped
-        }
-        self.log_dict({k: float(v) for k, v in self.latest.items()}, batch_size=1, sync_dist=True)
+        self.figures = {name: value.detach() for name, value in figures.items()}
         # Only the previews' colours need matplotlib, which an offline machine can do without.
         if self.global_step % self.recipe.checkpoint_every == 0 and find_spec("matplotlib"):
             board: Any = self.logger
@@ -102,6 +107,10 @@ class Training(lightning.LightningModule):
         if not torch.nn.utils.clip_grad_norm_(self.parameters(), limit).isfinite():
             optimizer.zero_grad()
             self.skipped += 1
+        means: Any = self.trainer.strategy.reduce(torch.stack([*self.figures.values()]))
+        self.latest = dict(zip(self.figures, means.tolist(), strict=True), skipped=self.skipped)
+        for logger in self.loggers:
+            logger.log_metrics(self.latest, self.global_step)
         self.seconds = self.trainer.strategy.broadcast(time.monotonic() - self.began)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -110,13 +119,3 @@ class Training(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.skipped, self.seconds = checkpoint["tally"]
-
-
-class _ComingSteps:
-    """Batch numbers, counted from wherever a checkpoint left off."""
-
-    def __init__(self, training: Training) -> None:
-        self.training = training
-
-    def __iter__(self) -> Iterator[int]:
-        return itertools.count(self.training.global_step)

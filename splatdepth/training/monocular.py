@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
+from numpy.random import Generator
 from torch import Tensor
 
-from splatdepth.models.blocks.precision import mixed_precision
 from splatdepth.models.loading import prepare_model
 from splatdepth.models.monocular.dino_head import DinoHead, DinoHeadConfig, dino_features
 from splatdepth.models.monocular.small import Monocular, MonocularConfig
@@ -35,10 +35,9 @@ def _edge_error(error: Maps, known: Maps) -> Float[Tensor, ""]:
 
 
 @torch.no_grad()
-def _frozen_trunk(images: Float[Tensor, "1 3 h w"]) -> list[Tensor]:
-    vit = prepare_model("dinov2-small", VisionTransformer, images.device)
-    with mixed_precision():
-        return dino_features(vit, images, images[0, 0].numel() // PATCH**2)
+def _frozen_trunk(backbone: str, images: Float[Tensor, "frame 3 h w"]) -> list[Tensor]:
+    vit = prepare_model(backbone, VisionTransformer, images.device)
+    return dino_features(vit, images, images[0, 0].numel() // PATCH**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,14 +45,14 @@ class MonocularTask:
     model: MonocularConfig | None = None
     dino_head: DinoHeadConfig | None = None
     data: FrameBatchConfig
-    uses: int = 3
-    """Steps on each picture."""
+    backbone: str = "dinov2-small"
+    """Its name or file."""
     dropout: float = 0.0
     """The share of DINOv2's channels that a step hides, so that no few of them are relied on."""
 
     def __post_init__(self) -> None:
-        if bool(self.model) == bool(self.dino_head) or self.uses < 1:
-            raise ValueError("give either model or dino_head, and uses of at least 1")
+        if bool(self.model) == bool(self.dino_head):
+            raise ValueError("give either model or dino_head")
 
     def build_model(self) -> Monocular | DinoHead:
         if self.model:
@@ -62,17 +61,17 @@ class MonocularTask:
         return DinoHead(self.dino_head)
 
     def batches(self, seed: int, share: Share, *, held_out: bool = False) -> PictureBatches:
-        frames = FrameBatches(self.data, seed, share, held_out=held_out)
-        return PictureBatches(
-            frames, 1 if held_out else self.uses, _frozen_trunk if self.dino_head else None
-        )
+        return PictureBatches(FrameBatches(self.data, seed, share, held_out=held_out))
+
+    def varied(self, batch: Pictures, rng: Generator) -> Pictures:
+        return batch.varied(rng)
 
     def losses(
         self, model: Monocular | DinoHead, batch: Pictures
     ) -> tuple[dict[str, Tensor], Callable[[], Tensor]]:
         """The total under "loss", figures to watch, and a function that draws a preview."""
         if isinstance(model, DinoHead):
-            tokens, photo = batch.features
+            tokens, photo = _frozen_trunk(self.backbone, batch.images)
             nearness = model(F.dropout2d(tokens, self.dropout, model.training), photo)
         else:
             nearness = model.head(*model.encode(batch.images))

@@ -1,22 +1,22 @@
 """Batches of single pictures with their depth, for monocular estimators."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
+from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from splatdepth.geometry.filters import blur
+from splatdepth.training.augmentation import Grade
 from splatdepth.training.completion_batches import WORLDS, FrameBatches, traced_frame
 
-_WINDOW = (
-    1000  # the latest pictures, which are drawn again. Twice as many are kept, at 1.5 MB each.
-)
 _FARTHEST = 8.0  # times the median depth. No photo tells the sky's distance.
+_MOST_ZOOM, _MOST_ROLL = 1.35, 0.1  # the latter in radians
 
 
 @dataclass(frozen=True)
@@ -24,47 +24,43 @@ class Pictures:
     images: Float[Tensor, "frame 3 h w"]
     depth: Float[Tensor, "frame 1 h w"]
     """0 where it is unknown."""
-    features: list[Tensor]
-    """Of a frozen trunk, if there is one."""
 
     def to(self, device: torch.device) -> Self:
-        features = [x.to(device).float() for x in self.features]
-        return type(self)(self.images.to(device), self.depth.to(device), features)
+        return type(self)(self.images.to(device), self.depth.to(device))
+
+    def varied(self, rng: Generator) -> Self:
+        """A part of each, turned a little and perhaps mirrored, in other colours and focus."""
+        count, _, height, width = self.images.shape
+        share, flip = 1 / rng.uniform(1, _MOST_ZOOM, count), rng.choice([-1, 1], count)
+        roll = rng.uniform(-1, 1, count) * np.minimum(_MOST_ROLL, (1 - share) * 0.7)
+        x, y = rng.uniform(-1, 1, (2, count)) * (1 - share - abs(roll) * 1.2).clip(min=0)
+        cos, sin, aspect = share * np.cos(roll), share * np.sin(roll), width / height
+        rows = [flip * cos, -sin / aspect, x, flip * sin * aspect, cos, y]
+        softness = rng.uniform(-1.2, 0.8, count)
+        table = torch.from_numpy(np.stack([*rows, softness], 1)).to(self.images)
+        grid = F.affine_grid(table[:, :6].view(-1, 2, 3), list(self.images.shape), False)
+        images = F.grid_sample(self.images, grid, "bicubic", "border", False)
+        images = images.lerp(blur(images, 1), table[:, 6, None, None, None])
+        depth = F.grid_sample(self.depth, grid, "nearest", "border", False)
+        return type(self)(Grade.random(rng, count, images)(images), depth)
 
 
 class PictureBatches(Dataset[Pictures]):
-    """A picture costs more than a step on it, so each comes up about `uses` times, far apart."""
-
-    def __init__(
-        self, frames: FrameBatches, uses: int, trunk: Callable[[Tensor], list[Tensor]] | None
-    ) -> None:
-        self.frames, self.uses, self.trunk = frames, uses, trunk
+    def __init__(self, frames: FrameBatches) -> None:
+        self.frames = frames
 
     def __getitem__(self, index: int) -> Pictures:
         first = index * self.frames.config.frames
-        images, depth, *features = (
-            torch.cat(parts).float()
-            for parts in zip(
-                *(_picture(self, self._drawn(first + i)) for i in self.frames.mine), strict=True
-            )
-        )
-        return Pictures(images, depth, features)
+        pictures = zip(*(self._picture(first + i) for i in self.frames.mine), strict=True)
+        return Pictures(*(torch.cat(parts).float() for parts in pictures))
 
-    def _drawn(self, number: int) -> int:
-        newest, again = divmod(number, self.uses)
-        rng = np.random.default_rng([self.frames.seed, number])
-        return newest - int(rng.integers(min(newest + 1, _WINDOW))) if again else newest
-
-
-@lru_cache(maxsize=2 * _WINDOW)
-def _picture(batches: PictureBatches, number: int) -> list[Tensor]:
-    frames = batches.frames
-    if frames.files:
-        frame = frames.frame(number)
-    else:
-        height, width = frames.config.size
-        kind = WORLDS[frames.config.furnished][number % 100 < 100 * frames.config.streets]
-        frame = traced_frame(frames.seed, number, height, width, kind, (0.85, 1.25))
-    depth = frame.truth.clamp(max=_FARTHEST * frame.truth[frame.truth > 0].median())
-    features = batches.trunk(frame.images) if batches.trunk else []
-    return [x.half() for x in (frame.images, depth, *features)]
+    def _picture(self, number: int) -> tuple[Tensor, Tensor]:
+        frames, config = self.frames, self.frames.config
+        if frames.files:
+            frame = frames.frame(number)
+        else:
+            height, width = config.size
+            kind = WORLDS[config.furnished][number % 100 < 100 * config.streets]
+            frame = traced_frame(frames.seed, number, height, width, kind, (0.78, 1.15))
+        farthest = _FARTHEST * frame.truth[frame.truth > 0].median()
+        return frame.images, frame.truth.clamp(max=farthest)

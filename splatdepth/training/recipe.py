@@ -14,6 +14,7 @@ from splatdepth.training.completion import CompletionTask
 from splatdepth.training.monocular import MonocularTask
 from splatdepth.training.novel_views import NovelViewTask
 from splatdepth.training.reconstruction import ReconstructionTask
+from splatdepth.training.replay import Replay
 
 _TASKS = ("reconstruction", "completion", "novel_views", "monocular")
 SEEDS = 2**63
@@ -93,6 +94,7 @@ class Recipe:
     validation_batches: int = 8
     """0 turns validation off."""
     mixed_precision: bool = False
+    replay: Replay = field(default_factory=Replay)
 
     def __post_init__(self) -> None:
         if sum(bool(getattr(self, name)) for name in _TASKS) != 1:
@@ -101,6 +103,8 @@ class Recipe:
             raise InputError(f"seed must be from 0 to 2^63 - 1, not {self.seed}")
         if min(self.checkpoint_every, self.validate_every) < 1:
             raise InputError("checkpoint_every and validate_every must be at least 1")
+        if self.novel_views and self.replay.uses > 1:
+            raise InputError("replay is not for novel_views, whose clips differ at every step")
 
     @property
     def files(self) -> list[Path]:

@@ -1,25 +1,30 @@
 """Training `lite`: depth losses on every round, and a rendering loss on held-out views."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
+from numpy.random import Generator
 from torch import Tensor
 
 from splatdepth.geometry.depth_maps import DepthMaps
 from splatdepth.geometry.filters import blur
+from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.photometry import psnr
 from splatdepth.geometry.views import Views
+from splatdepth.models.backdrop import BackdropSettings, backdrop
+from splatdepth.models.lite.gaussian_head import GaussianHead
 from splatdepth.models.lite.network import Lite, LiteConfig, final_maps
-from splatdepth.models.planning.pairing import Pairing
-from splatdepth.models.planning.plan import Plan
+from splatdepth.ops.rasterise import rasterise_each
 from splatdepth.rendering.colour_maps import colour_depth
-from splatdepth.rendering.renderer import render
+from splatdepth.rendering.footprints import widened
 from splatdepth.training.batches import SceneBatch, SceneBatchConfig, SceneBatches
 from splatdepth.training.depth_loss import round_loss
 from splatdepth.training.order import Share
+
+_NEAR = 0.02  # metres. No procedural camera stands so close to anything.
 
 
 def structural_similarity(
@@ -34,15 +39,21 @@ def structural_similarity(
     ).mean()
 
 
-def _render_targets(model: Lite, batch: SceneBatch, maps: DepthMaps) -> Iterator[Tensor]:
-    """Depth has its own loss, so no gradient reaches it from the pictures."""
-    count = len(batch.images) // len(batch.targets)
-    maps = replace(maps, inverse_depth=maps.inverse_depth.detach())
-    for scene, targets in enumerate(batch.targets):
-        own = slice(scene * count, (scene + 1) * count)
-        views = Views(batch.images[own], batch.rig.cameras[own])
-        plan = Plan(views, Pairing.by_distance(views.cameras), batch.bounds[own])
-        yield render(model.assemble(plan, maps[own]), targets.cameras).rgb
+def _assemble(head: GaussianHead, batch: SceneBatch, maps: DepthMaps) -> Gaussians:
+    """`Lite.assemble` for all scenes at once, since a GPU spends its time on launching work."""
+    scenes, cameras = len(batch.targets[0]), batch.rig.cameras
+    views = Views(batch.images, cameras)
+    pixels = head(batch.images, maps, batch.rig)
+    behind = backdrop(views, maps.inverse_depth, 4, BackdropSettings(), batch.rig.neighbours)
+    tables = (
+        torch.cat([x.unflatten(0, (scenes, -1)) for x in parts], 1).flatten(0, 1)
+        for parts in zip(vars(pixels).values(), vars(behind).values(), strict=True)
+    )
+    gaussians = Gaussians(*tables)
+    means = gaussians.means.detach().view(scenes, 1, -1, 3)
+    distance = (means - cameras.positions.float().reshape(scenes, -1, 1, 3)).norm(dim=3)
+    footprints = distance / cameras.focal_lengths.float().mean(1).view(scenes, -1, 1)
+    return widened(gaussians, footprints.amin(1).flatten())
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,9 @@ class ReconstructionTask:
         """Scenes of another seed are held out as they are."""
         return SceneBatches(self.data, seed, share, self.model.neighbours)
 
+    def varied(self, batch: SceneBatch, rng: Generator) -> SceneBatch:
+        return batch.varied(rng)
+
     def losses(
         self, model: Lite, batch: SceneBatch
     ) -> tuple[dict[str, Tensor], Callable[[], Tensor]]:
@@ -71,7 +85,12 @@ class ReconstructionTask:
             loss, figures[f"right_{number}"] = round_loss(estimate, batch.inverse_depth, batch.rig)
             terms.append(loss)
         if model.head:
-            pictures = torch.cat([*_render_targets(model, batch, final_maps(estimates))])
+            # Depth has its own loss, so no gradient reaches it from the pictures.
+            maps = final_maps(estimates)
+            maps = replace(maps, inverse_depth=maps.inverse_depth.detach())
+            gaussians = _assemble(model.head, batch, maps)
+            drawn = [rasterise_each(gaussians, views.cameras, _NEAR) for views in batch.targets]
+            pictures = torch.cat(drawn)[:, :3].contiguous()
             truth = torch.cat([targets.images for targets in batch.targets])
             log_error = ((pictures - truth).square().mean((1, 2, 3)) + 1e-4).log10().mean()
             terms.append(log_error - 3 * structural_similarity(pictures, truth))

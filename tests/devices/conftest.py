@@ -30,12 +30,15 @@ def in_place_of_a_cuda_kernel(function):
 
 
 def rasterization(means, quats, scales, opacities, colors, viewmats, Ks, width, height, **options):
-    camera = Cameras(viewmats.double().inverse(), Ks, height, width)
     inverse = options["sh_degree"] is None  # then the colours are plain, and inverse depth follows
-    harmonics = (colors[:, None, :3] - 0.5) / 0.28209479 if inverse else colors
-    gaussians = Gaussians(means, quats, scales, opacities, harmonics)
-    image = cpu.rasterise(gaussians, camera, options["near_plane"], inverse).permute(1, 2, 0)[None]
-    return image[..., :-1], image[..., -1:]
+    harmonics = (colors[:, :, None, :3] - 0.5) / 0.28209479 if inverse else colors
+    images = []
+    for *values, pose, lens in zip(
+        means, quats, scales, opacities, harmonics, viewmats, Ks, strict=True
+    ):
+        camera = Cameras(pose.double().inverse(), lens, height, width)
+        images.append(cpu.rasterise(Gaussians(*values), camera, options["near_plane"], inverse))
+    return torch.stack(images).permute(0, 2, 3, 1)[:, None].split([4, 1], -1)
 
 
 def without_triton(name):

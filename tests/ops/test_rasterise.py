@@ -94,6 +94,9 @@ def test_gsplat_is_handed_the_scene_that_the_reference_draws(monkeypatch, invers
 
     def rasterization(**arguments):
         call = types.SimpleNamespace(**signature.bind(**arguments).arguments)
+        for name in ("means", "quats", "scales", "opacities", "colors", "viewmats", "Ks"):
+            (only_scene,) = getattr(call, name)
+            setattr(call, name, only_scene)
         covariances, _ = _quat_scale_to_covar_preci(call.quats, call.scales, compute_preci=False)
         _, centres, depths, conics, _ = _fully_fused_projection(
             call.means,
@@ -117,10 +120,9 @@ def test_gsplat_is_handed_the_scene_that_the_reference_draws(monkeypatch, invers
         values = torch.cat([values, torch.ones_like(depths.T)], 1)[order]
         offsets = pixels.view(call.height, call.width, 1, 2) - centres[0, order]
         spreads = conics[0, order][:, [0, 1, 1, 2]].view(-1, 2, 2).inverse()
-        return *reference._composite(offsets, spreads, call.opacities[order], values)[None].split(
-            [4, 1], -1
-        ), {}
+        picture = reference._composite(offsets, spreads, call.opacities[order], values)
+        return *picture[None, None].split([4, 1], -1), {}
 
     monkeypatch.setattr(gsplat, "rasterization", rasterization)
     scene = random_gaussians(60, 9), tilted_camera(), 0.5, inverse_depth
-    assert (cuda.rasterise(*scene) - cpu.rasterise(*scene)).abs().mean() < 1e-5
+    assert (cuda.rasterise(*scene)[0] - cpu.rasterise(*scene)).abs().mean() < 1e-5

@@ -8,12 +8,13 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from splatdepth.geometry.constants import constant
 from splatdepth.models.blocks.layers import convolution, per_pixel
 from splatdepth.ops.grid import NEIGHBOURS
 from splatdepth.ops.propagation import pass_non_local, sweep
 from splatdepth.ops.warp import WarpIndex, correlate
 
-_DIAGONAL = [float(down != 0 and right != 0) for down, right in NEIGHBOURS]
+_DIAGONAL = tuple(float(down != 0 and right != 0) for down, right in NEIGHBOURS)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class LocalEdges(nn.Module):
         difference = planar.addcmul(per_pixel(self.difference(features)), prior.unit)
         weight = positive(logits)
         if not self.diagonals:
-            weight = weight.masked_fill(weight.new_tensor(_DIAGONAL).bool(), 1e-18)
+            weight = weight.masked_fill(constant(_DIAGONAL, weight, torch.bool), 1e-18)
         damping = per_pixel(self.damping(features) - 1).sigmoid() if self.damping else None
         return weight, difference, damping
 

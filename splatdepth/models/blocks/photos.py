@@ -4,6 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from splatdepth.geometry.constants import constant
 from splatdepth.geometry.filters import blur
 from splatdepth.models.blocks.layers import stack_cues
 
@@ -20,5 +21,5 @@ def normalise_photo(images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view 
 
 def standardise(images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view 3 h w"]:
     """For published networks, which were trained on ImageNet's statistics."""
-    mean, deviation = images.new_tensor(_IMAGENET)[..., None, None]
+    mean, deviation = constant(_IMAGENET, images)[..., None, None]
     return (images - mean) / deviation

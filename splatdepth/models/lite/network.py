@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.errors import InputError
+from splatdepth.geometry.cameras import take
 from splatdepth.geometry.depth_maps import DepthMaps
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.gaussians import Gaussians
@@ -21,6 +23,7 @@ from splatdepth.models.lite.gaussian_head import GaussianHead, HeadConfig
 from splatdepth.models.lite.propagation import DepthEstimate
 from splatdepth.models.planning.pairing import Group, Pairing
 from splatdepth.models.planning.plan import Plan
+from splatdepth.ops.cuda.graphs import graphed
 from splatdepth.progress import track
 
 GROUP_PIXELS = 620_000
@@ -92,10 +95,13 @@ class Lite(ReconstructionModel):
         pixels = cameras.height * cameras.width
         for group in self._groups(plan, "making Gaussians"):
             rig = plan.pairing.rig(cameras, self.config.neighbours, group.views)
-            made = self.head(images[group.views], maps[group.views], rig)
+            made = graphed(self, self.head, take(images, group.views), maps[group.views], rig)
             for place, view in enumerate(group.views[: group.own]):
                 parts[view] = made[place * pixels : (place + 1) * pixels]
         return Gaussians.concatenate([parts[view] for view in sorted(parts)])
+
+    def _depth(self, *inputs: Any) -> DepthMaps:
+        return final_maps(self.estimate(*inputs))
 
     def _groups(self, plan: Plan, activity: str) -> Iterable[Group]:
         size = max(GROUP_PIXELS // plan.views.images[0, 0].numel(), self.config.neighbours + 1)
@@ -110,10 +116,9 @@ class Lite(ReconstructionModel):
             views = plan.views[group.views]
             rig = plan.pairing.rig(plan.views.cameras, self.config.neighbours, group.views)
             measured = None if views.depth is None else views.depth[:, None]
-            bounds = plan.bounds[group.views]
-            parts.append(
-                final_maps(self.estimate(views.images, rig, bounds, rounds, measured))[: group.own]
-            )
+            bounds = take(plan.bounds, group.views)
+            maps = graphed(self, self._depth, views.images, rig, bounds, rounds, measured)
+            parts.append(maps[: group.own])
             order += group.views[: group.own]
         maps = DepthMaps.concatenate(parts)[torch.tensor(order).argsort().tolist()]
         if size is None or maps.inverse_depth.shape[2:] == size:

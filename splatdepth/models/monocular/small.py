@@ -8,6 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.cameras import pixel_rays
+from splatdepth.geometry.constants import constant
 from splatdepth.models.blocks.layers import (
     Merge,
     Residual,
@@ -46,8 +47,8 @@ class Estimator(nn.Module):
 def places(images: Float[Tensor, "view _ height width"]) -> Float[Tensor, "view 2 height width"]:
     """Each pixel's x and y, from -1 to 1."""
     height, width = images.shape[2:]
-    unit = images.new_tensor([[[width / 2, 0, width / 2], [0, height / 2, height / 2], [0, 0, 1]]])
-    return pixel_rays(unit, height, width)[:, :2].expand(len(images), -1, -1, -1)
+    unit = constant(((width / 2, 0, width / 2), (0, height / 2, height / 2), (0, 0, 1)), images)
+    return pixel_rays(unit[None], height, width)[:, :2].expand(len(images), -1, -1, -1)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The GPU path: the Triton kernels of `cuda_ops`, and gsplat. Imported only when a GPU is used."""
+"""The GPU path: the Triton kernels of `cuda_ops`, and gsplat."""

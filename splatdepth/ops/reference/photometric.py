@@ -4,12 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from splatdepth.geometry.constants import constant
 from splatdepth.ops.structure import CONTRAST_FLOOR, LUMINANCE_FLOOR, RADIUS, WINDOW
 
 
 def photometric_loss(picture: Tensor, photo: Tensor, structure: float) -> Tensor:
     """See `splatdepth.ops.photometric.photometric_loss`."""
-    x, y, window = picture, photo.detach(), picture.new_tensor(WINDOW).expand(12, 1, 1, -1)
+    x, y, window = picture, photo.detach(), constant(tuple(WINDOW), picture).expand(12, 1, 1, -1)
     moments = torch.cat([x, y, x * x + y * y, x * y])[None]
     moments = F.conv2d(moments, window, padding=(0, RADIUS), groups=12)
     moments = F.conv2d(moments, window.mT, padding=(RADIUS, 0), groups=12)

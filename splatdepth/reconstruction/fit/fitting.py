@@ -91,7 +91,8 @@ class Fit:
         gaussians, cameras = self.free.gaussians(), self.full.views.cameras
         gaussians = gaussians[gaussians.opacities > self.settings.faint]
         if self.cameras.width > cameras.width:
-            gaussians = widened(gaussians, cameras, self.cameras.width / cameras.width, least=0)
+            pixels = footprints(gaussians.means, cameras)
+            gaussians = widened(gaussians, pixels, self.cameras.width / cameras.width, least=0)
         return Fitted(gaussians, self.poses.corrected(self.cameras, list(range(len(cameras)))))
 
 
