@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -40,6 +42,10 @@ def _commands() -> tyro.extras.SubcommandApp:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        # Imports make half a million lasting objects, which collections would walk time and again.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     log = logging.getLogger("splatdepth")
     log.handlers = [logging.StreamHandler(sys.stdout)]
     log.setLevel(logging.INFO)

@@ -5,7 +5,6 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
-import tifffile
 from jaxtyping import Float, Num
 from PIL import Image
 
@@ -71,6 +70,8 @@ def _read_values(path: Path) -> np.ndarray:
             _refuse_too_many((values := open_npy(path)).size)
             return values
         case ".tif" | ".tiff":
+            import tifffile
+
             with tifffile.TiffFile(path) as file:
                 _refuse_too_many(file.series[0].size)
                 return file.asarray()
@@ -138,6 +139,8 @@ def write_depth(depth: Float[np.ndarray, "height width"], path: Path) -> None:
 
             OpenEXR.File({}, {"Z": np.ascontiguousarray(depth, np.float32)}).write(str(path))
         case _:
+            import tifffile
+
             tifffile.imwrite(path, depth)
 
 

@@ -81,7 +81,7 @@ def fitted(gaussians, views, steps=60, **changes):
 
 @pytest.mark.parametrize("background", [None, (1, 1, 1), (0, 0, 0)])
 def test_an_object_circled_on_blank_surroundings_shows_from_between_the_cameras(ball, background):
-    scene = reconstruct(photos(ball, ring(12), background), settings=quick(100))
+    scene = reconstruct(photos(ball, ring(12), background), settings=quick(130))
     truth, found = (
         render(x, ring(12, 0.5), background=background) for x in (ball, scene.gaussians)
     )

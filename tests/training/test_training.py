@@ -78,6 +78,7 @@ def test_lite_resumes_exactly(cli, refused, tmp_path):
     changes = {
         "initial_weights": None,
         "validation_batches": 1,
+        "replay": {"uses": 3, "gap": 1},
         "reconstruction": {"data": {"scenes": 1, "sizes": [[32, 40]]}},
     }
     recipe = write_recipe(tmp_path / "a.yaml", "lite.yaml", schedule={"steps": 4}, **changes)

@@ -45,7 +45,8 @@ def _at_sure_edges(maps: DepthMaps, cells: int) -> Float[Tensor, "view 1 h w"]:
     size = maps.inverse_depth.shape[2:]
     height, width = size_within(size, cells)
     around = blur(F.interpolate(maps.confidence, (height, width), mode="area"), 1)
-    nearness = F.interpolate(maps.inverse_depth.log(), (2 * height, 2 * width), mode="area")
+    nearness = fill(maps.inverse_depth.log(), 4 * maps.confidence)  # a wrong patch has edges too
+    nearness = F.interpolate(nearness, (2 * height, 2 * width), mode="area")
     steps = local_maximum(torch.cat([nearness, -nearness], 1), 1).sum(1, keepdim=True)
     around, steps = (F.interpolate(x, size, mode="bilinear") for x in (around, steps))
     return around * steps
