@@ -3,10 +3,8 @@ seed: 7
 mixed_precision: true
 monocular:
   dino_head: {widths: [16, 48, 96, 128, 128]}
-  data: {frames: 32, size: [238, 294], streets: 0.04, furnished: true}
+  data: {frames: 8, size: [238, 294], streets: 0.04, furnished: true}
   dropout: 0.15
-replay: {uses: 12, gap: 20}
-schedule: {steps: 40000, learning_rate: 0.002, decay_share: 0.8, weight_decay: 0.1, weight_averaging: 0.997}
-checkpoint_every: 1000
+replay: {uses: 4}
+schedule: {steps: 3000, learning_rate: 0.0025, decay_share: 0.8, weight_decay: 0.1}
 validate_every: 1000
-validation_batches: 2

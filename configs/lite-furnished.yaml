@@ -1,5 +1,5 @@
 # Fourth stage of the shipped `lite`: a wider network that reasons about what one photo alone saw,
-# in furnished worlds. It is sized for a GPU with seven workers.
+# in furnished worlds. docs/models.md says at which step the shipped weights were taken.
 extends: lite-photos.yaml
 seed: 12
 initial_weights: runs/lite-photos/model.safetensors
@@ -28,13 +28,7 @@ reconstruction:
         fills: false
         propagation: {rounds: 1, non_local_edges: 0}
     head: {detail_width: 32}
-  data:
-    furnished: true
-    scenes: 16
-    targets: 2
-    sizes: [[160, 160], [160, 208], [208, 208], [256, 256]]
-replay: {uses: 4}
-schedule: {steps: 20000, learning_rate: 0.0016, decay_share: 0.8, weight_averaging: 0.995}
-checkpoint_every: 500
+  data: {furnished: true, scenes: 2}
+schedule: {steps: 50000, learning_rate: 0.001, decay_share: 0.9, weight_averaging: 0.997}
 validate_every: 500
-validation_batches: 2
+validation_batches: 12

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import cache, lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,6 @@ from splatdepth.formats.weights import Weights, read_foreign_tensors, read_weigh
 from splatdepth.ops.cuda.graphs import allow_graphs
 
 Model = nn.Module
-Kind = TypeVar("Kind", bound=nn.Module)
 Released = Literal["re10k", "acid", "dl3dv"]
 
 SHIPPED = Path(__file__).parents[1] / "weights"

@@ -1,0 +1,11 @@
+# lite-furnished.yaml for a GPU with seven workers. Give it a time with --minutes.
+extends: ../lite-furnished.yaml
+reconstruction:
+  data:
+    scenes: 16
+    targets: 2
+    sizes: [[160, 160], [160, 208], [208, 208], [256, 256]]
+replay: {uses: 4}
+schedule: {steps: 20000, learning_rate: 0.0016, decay_share: 0.8, weight_averaging: 0.995}
+checkpoint_every: 500
+validation_batches: 2
