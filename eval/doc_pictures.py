@@ -1,4 +1,4 @@
-"""Draw the pictures in the docs, from scikit-image's stereo pair. The viewer's needs Chromium."""
+"""Draw the docs' pictures, from scikit-image's stereo pair and a procedural room. Needs Chromium."""
 
 import shutil
 import tempfile
@@ -15,6 +15,8 @@ import splatdepth
 from splatdepth.completion.preview import preview
 from splatdepth.formats.images import write_picture
 from splatdepth.formats.saved import SavedScene
+from splatdepth.procedural.places import varied_world
+from splatdepth.procedural.scenes import generate_scene
 from splatdepth.reconstruction.demo import demo_views
 from splatdepth.reconstruction.outputs import write_scene_folder
 from splatdepth.rendering.colour_maps import colour_depth, colour_ramp
@@ -24,6 +26,14 @@ from splatdepth.viewer.viewer import Viewer
 FOLDER = Path(__file__).parents[1] / "docs/pictures"
 BRIGHTEST_ERROR = 0.1
 Map = Float[Tensor, "height width"]
+
+
+def draw_capture() -> None:
+    views = generate_scene(2013, views=25, height=360, width=520, kind=varied_world).views
+    scene = splatdepth.reconstruct(views[torch.arange(25) != 12])
+    found = splatdepth.render(scene.gaussians, views.cameras[12])
+    row = [views.images[12], found.rgb[0], colour_depth(found.depth[0])]
+    write_picture(torch.cat(row, 2), FOLDER / "capture.jpg")
 
 
 def draw_demo(scene: splatdepth.Scene) -> None:
@@ -74,6 +84,7 @@ def draw_viewer(scene: splatdepth.Scene) -> None:
 def main() -> None:
     views, truth = demo_views()
     scene = splatdepth.reconstruct(views)
+    draw_capture()
     draw_viewer(scene)
     draw_demo(scene)
     small, small_truth = views.resized(250, 370), truth[::2, 1::2]
