@@ -1,5 +1,8 @@
-# lite-furnished.yaml for a GPU with seven workers. Give it a time with --minutes.
+# Fifth stage of `lite`, for a GPU with seven workers. Give it a time with --minutes.
 extends: ../lite-furnished.yaml
+seed: 13
+initial_weights: runs/lite-furnished/model.safetensors
+widen: false
 reconstruction:
   data:
     scenes: 16
