@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 UV ?= uv
 PLATFORMS := aarch64-apple-darwin x86_64-pc-windows-msvc x86_64-manylinux_2_28 aarch64-manylinux_2_28
@@ -16,10 +17,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The tests, on the oldest Python and the oldest release of each dependency that we claim.
+# The tests, on the oldest release of each dependency that we claim.
 test-lowest:
 	rm -rf build/lowest
-	$(UV) venv --python 3.11 build/lowest
+	$(UV) venv --python $(VERSION) build/lowest
 	$(UV) pip compile pyproject.toml --python build/lowest --resolution lowest-direct \
 		--only-binary :all: --quiet --output-file build/lowest/versions.txt
 	$(UV) pip install --python build/lowest --constraints build/lowest/versions.txt --editable '.[dev]'
@@ -27,10 +28,10 @@ test-lowest:
 
 # Whether each platform can install from wheels alone.
 platforms:
-	for platform in $(PLATFORMS); do for version in 3.11 3.13; do \
-		$(UV) pip compile pyproject.toml --python-platform $$platform --python-version $$version \
+	for platform in $(PLATFORMS); do \
+		$(UV) pip compile pyproject.toml --python-platform $$platform --python-version $(VERSION) \
 			--only-binary :all: --quiet > /dev/null || exit 1; \
-	done; done
+	done
 
 # Without --prefer-binary, pip would compile a release that has dropped an older system's wheels.
 .venv/installed: pyproject.toml

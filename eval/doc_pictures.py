@@ -1,4 +1,4 @@
-"""Draw the docs' pictures, from scikit-image's stereo pair and a procedural room. Needs Chromium."""
+"""Draw the docs' pictures of scikit-image's stereo pair and a procedural room. Needs Chromium."""
 
 import shutil
 import tempfile

@@ -67,6 +67,7 @@ def write_capture(folder: Path, views: int, height: int, width: int) -> None:
 
 
 def write_frame(folder: Path, height: int, width: int, points: int) -> None:
+    folder.mkdir()
     scene = generate_scene(1022, views=1, height=min(height, 750), width=min(width, 1000))
     depth = torch.nn.functional.interpolate(scene.depth[None], (height, width))[0, 0]
     write_picture(scene.views.resized(height, width).images[0], folder / "photo.png")

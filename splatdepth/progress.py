@@ -2,14 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
-Item = TypeVar("Item")
 
-
-def track(
+def track[Item](
     items: Iterable[Item], activity: str, total: float | None = None, *, shown: bool = True
 ) -> "tqdm[Item]":
     """The items, under a bar that appears if they take more than a moment."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 import torch
@@ -24,12 +24,11 @@ from splatdepth.models.completion.judge import Judge, shipped_judge
 from splatdepth.models.loading import prepare_model
 from splatdepth.models.monocular.budget import Refinement
 
-Map = TypeVar("Map", np.ndarray, Tensor)
 Calibrations = Calibration | str | Path
 
 
 @dataclass(frozen=True)
-class Completion(Generic[Map]):
+class Completion[Map: (np.ndarray, Tensor)]:
     depth: Map
     """[height, width], in the unit of the input."""
     confidence: Map
@@ -135,9 +134,11 @@ class _Options(TypedDict, total=False):
 
 
 @overload
-def complete(image: Array, depth: Map, **options: Unpack[_Options]) -> Completion[Map]: ...
+def complete[Map: (np.ndarray, Tensor)](
+    image: Array, depth: Map, **options: Unpack[_Options]
+) -> Completion[Map]: ...
 @overload
-def complete(
+def complete[Map: (np.ndarray, Tensor)](
     image: Sequence[Array], depth: Sequence[Map], **options: Unpack[_Options]
 ) -> list[Completion[Map]]: ...
 @plain_float32()

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,9 +21,6 @@ from splatdepth.geometry.rotations import quaternion_to_matrix
 
 MAX_FRAMES = 100_000
 MILLIMETRES = 1e-3
-
-Entry = TypeVar("Entry")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -125,7 +121,7 @@ def brown(k1: float, k2: float, k3: float, k4: float, p1: float, p2: float) -> L
     return Lens("BROWN", coefficients) if any(coefficients) else None
 
 
-def read_each(
+def read_each[Entry, Result](
     source: Path, entries: Sequence[Entry], read: Callable[[Entry], Result]
 ) -> list[Result]:
     """What `read` makes of each frame's entry. One that it fails on is named, with the cause."""

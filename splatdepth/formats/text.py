@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from itertools import dropwhile, product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import dacite
 import numpy as np
@@ -14,7 +14,6 @@ from jaxtyping import Float
 
 from splatdepth.errors import InputError
 
-Settings = TypeVar("Settings")
 # YAML reads 1e-3 as text, hence the cast to float.
 _RULES = dacite.Config(strict=True, cast=[tuple, float, Path])
 _TITLE_LINES = 20  # how far down a table's header is looked for
@@ -101,7 +100,7 @@ def read_json(path: Path, kind: type = dict) -> Any:
     return document
 
 
-def parse_settings(kind: type[Settings], data: Any, source: Path) -> Settings:
+def parse_settings[Settings](kind: type[Settings], data: Any, source: Path) -> Settings:
     try:
         return dacite.from_dict(kind, data, _RULES)
     except (dacite.DaciteError, AttributeError, TypeError, ValueError) as error:

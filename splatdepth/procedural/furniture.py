@@ -199,7 +199,8 @@ def chair(at: Spot, material: Material, slats: int) -> None:
 
 def table(at: Spot, rng: Generator) -> float:
     width, deep, low = rng.uniform(0.7, 1.9), rng.uniform(0.55, 1), rng.random() < 0.25
-    height, seat, slats = 0.4 if low else 0.72, everyday_material(rng), rng.choice([0, 0, 2, 4, 6])
+    height, seat = 0.4 if low else 0.72, everyday_material(rng)
+    slats = int(rng.choice([0, 0, 2, 4, 6]))
     _legs(at, everyday_material(rng), (width, height, deep), rng.uniform(0.03, 0.08))
     things(at.moved(0, height + 0.04), rng, width, deep)
     for x in () if low else np.arange(0.1, width - 0.4, 0.6):

@@ -82,7 +82,8 @@ def home(rng: Generator) -> tuple[World, Viewpoint]:
     x, height, z = rng.uniform(1.4, 3.4), rng.uniform(2.35, 3.2), log_uniform(rng, 1.9, 5.5)
     lamp = np.array([x, -height, z]) * rng.uniform([-0.8, 0.55, -0.6], [0.8, 0.85, 0.8])
     world = World(lamp, log_uniform(rng, 0.35, 1.6), rng.uniform(1.5, 6), floor=0)
-    world.shadowed, world.polish = ((-x, -height, -z), (x, 0, z)), rng.choice([0, rng.random()])
+    world.shadowed = (-x, -height, -z), (x, 0, z)
+    world.polish = float(rng.choice([0, rng.random()]))
     paint, trim = _paint(rng, 0.85), _paint(rng, 1)
     world.add(CARD, [0, 0, 0], [x, z, 1e-3], everyday_material(rng, blank=0.15), FLAT)
     world.add(CARD, [0, -height, 0], [x, z, 1e-3], _paint(rng, 0.9)._replace(glow=0.3), FLAT)
@@ -107,7 +108,7 @@ def home(rng: Generator) -> tuple[World, Viewpoint]:
     back = Spot(world, np.array([-x, 0, z]), WALLS[0])
     _ceiling_fittings(back.moved(0, height), rng, 2 * x, 2 * z)
     for _ in range(rng.poisson(x * z * rng.uniform(0.05, 0.5))):
-        yaw = rng.integers(4) * np.pi / 2 + rng.choice([0, 0, rng.normal()])
+        yaw = float(rng.integers(4) * np.pi / 2 + rng.choice([0, 0, rng.normal()]))
         spot = back.moved(rng.uniform(0.3, 2 * x - 0.3), 0, rng.uniform(0.8, 1.7 * z), yaw)
         if rng.random() < 0.3:
             rug = rng.uniform(1, 2.5), 0.012, rng.uniform(1, 2.5)
@@ -135,7 +136,8 @@ def hall(rng: Generator) -> tuple[World, Viewpoint]:
     x, height, z = rng.uniform(3, 7), rng.uniform(2.7, 4.5), rng.uniform(4, 9)
     lamp = np.array([x, -height, z]) * rng.uniform([-0.5, 0.8, -0.7], [0.5, 0.9, 0.3])
     world = World(lamp, log_uniform(rng, 0.7, 2), rng.uniform(4, 12), floor=0)
-    world.shadowed, world.polish = ((-x, -height, -z), (x, 0, z)), rng.choice([0, rng.random()])
+    world.shadowed = (-x, -height, -z), (x, 0, z)
+    world.polish = float(rng.choice([0, rng.random()]))
     paint, light = _paint(rng, 0.7), furniture.glowing(rng, 3)
     world.add(CARD, [0, 0, 0], [x, z, 1e-3], everyday_material(rng, blank=0.3), FLAT)
     world.add(CARD, [0, -height, 0], [x, z, 1e-3], _paint(rng, 0.4), FLAT)
@@ -150,7 +152,9 @@ def hall(rng: Generator) -> tuple[World, Viewpoint]:
     for across, out in product(np.arange(1, 2 * x, pitch[0]), np.arange(1, 2 * z, pitch[1])):
         corner.add(light, (across, height - 0.1, out), lit)
         if rng.random() < pillars:
-            corner.add(paint, (across, 0, out), (0.45, height, 0.45), rng.choice([BOX, CYLINDER]))
+            corner.add(
+                paint, (across, 0, out), (0.45, height, 0.45), int(rng.choice([BOX, CYLINDER]))
+            )
 
     # The camera stands in an aisle, and looks along it or across the rows.
     position, lengthwise = np.array([0, -rng.uniform(1.1, 1.7), 0.8 - z]), rng.random() < 0.6

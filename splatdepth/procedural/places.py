@@ -87,7 +87,8 @@ def yard(rng: Generator) -> tuple[World, Viewpoint]:
 def crowded_table(rng: Generator) -> tuple[World, Viewpoint]:
     """Things in rows before a wall, or a thicket of leaves, from close by."""
     world = World(np.array([rng.normal() * 5, -6, -7]), rng.uniform(0.3, 1), 20, floor=0)
-    world.shadowed, world.polish = ((-2, -2.5, -1), (2, 0, 2.5)), rng.choice([0, 0, 0.5])
+    world.shadowed = (-2, -2.5, -1), (2, 0, 2.5)
+    world.polish = float(rng.choice([0, 0, 0.5]))
     back, leafy = rng.uniform(0.8, 2.5), rng.random() < 0.35
     world.add(CARD, [0, 0, 0], [30, 30, 1e-3], everyday_material(rng, blank=0.2), FLAT)
     wall = Spot(world, np.array([0, 0, back]), turn(1, rng.normal() * 0.3)).moved(-2)
@@ -99,7 +100,7 @@ def crowded_table(rng: Generator) -> tuple[World, Viewpoint]:
         if leafy:
             for _ in range(rng.integers(2, 12)):
                 half = size * rng.uniform(0.2, 1, 3) * [1, 0.6, 0.03]
-                kind = rng.choice([FOLIAGE, ELLIPSOID])
+                kind = int(rng.choice([FOLIAGE, ELLIPSOID]))
                 centre = spot + rng.normal([0, -0.8, 0], [0.2, 0.45, 0.2])
                 world.add(kind, centre, half, leaves[rng.integers(3)], random_rotation(rng))
         elif rng.random() < 0.5:
@@ -140,7 +141,7 @@ def varied_world(rng: Generator) -> tuple[World, Viewpoint]:
     if kind is worlds.still_life:
         world.shadowed = (-2, -1.5, -2), (2, 0.6, 2)
         if rng.random() < 0.3:  # blank surroundings, which have no shading either
-            grey = rng.choice([0.002, 1.5])
+            grey = float(rng.choice([0.002, 1.5]))
             blank = Material(grey, grey, grey, 0, 1, 0, 0, 0, gloss=0, glow=1)
             world.materials[:5] = [blank] * 5
     return world, view

@@ -3,11 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from splatdepth.errors import InputError
-
-Batch = TypeVar("Batch")
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,9 @@ class Replay:
         if min(self.uses, self.gap) < 1:
             raise InputError("replay's uses and gap must be at least 1")
 
-    def batches(self, step: int, made_from: Callable[[int], Iterable[Batch]]) -> Iterator[Batch]:
+    def batches[Batch](
+        self, step: int, made_from: Callable[[int], Iterable[Batch]]
+    ) -> Iterator[Batch]:
         """For this step and all later ones. `made_from(n)` gives the batches from number n on."""
         span = self.gap * (self.uses - 1)
         oldest = max(step // self.uses - span, 0)

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-Forward = TypeVar("Forward", bound=Callable[..., Any])
 _reduced = ContextVar("reduced", default=False)
 
 
@@ -33,7 +32,7 @@ def _as_float32(value: Any) -> Any:
     return value.float() if isinstance(value, Tensor) else type(value)(map(_as_float32, value))
 
 
-def tolerates_bfloat16(forward: Forward) -> Forward:
+def tolerates_bfloat16[Forward: Callable[..., Any]](forward: Forward) -> Forward:
     @wraps(forward)
     def run(module: nn.Module, first: Tensor, *others: Any) -> Any:
         if not _reduced.get():

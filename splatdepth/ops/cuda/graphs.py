@@ -3,15 +3,13 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
 from splatdepth.ops.dispatch import has_kernels
-
-Result = TypeVar("Result")
 
 _MOST_GRAPHS = 6  # of a model. Each holds on to the memory of a whole pass.
 _MOST_PIXELS, _LONGEST_SIDE = 500_000, 2048  # past which launching is the smaller part
@@ -60,7 +58,7 @@ def allow_graphs(model: nn.Module) -> None:
     _graphs[model] = {}
 
 
-def graphed(model: nn.Module, function: Callable[..., Result], *inputs: Any) -> Result:
+def graphed[Result](model: nn.Module, function: Callable[..., Result], *inputs: Any) -> Result:
     """`function(*inputs)`, a part of the model whose first input is maps, and which never waits.
 
     It becomes a graph the second time that it meets the same sizes, so one pass pays nothing.

@@ -1,9 +1,6 @@
 """Progress, as lines that the parent process draws its bars from."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 def report(activity: str, total: int, steps: int = 1) -> None:
@@ -11,7 +8,7 @@ def report(activity: str, total: int, steps: int = 1) -> None:
     print(f"{total} {activity}\n" * steps, end="", flush=True)
 
 
-def batches(items: Sequence[Item], size: int, activity: str) -> Iterator[Sequence[Item]]:
+def batches[Item](items: Sequence[Item], size: int, activity: str) -> Iterator[Sequence[Item]]:
     for start in range(0, len(items), size):
         yield (batch := items[start : start + size])
         report(activity, len(items), len(batch))
