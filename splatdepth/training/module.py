@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from splatdepth.devices import has_bfloat16
 from splatdepth.models.blocks.precision import mixed_precision
 from splatdepth.training.networks import describe, resumed_network, starting_network
 from splatdepth.training.optimiser import Muon
@@ -31,6 +32,10 @@ class Training(lightning.LightningModule):
             self.model = resumed_network(recipe, resumed) if resumed else starting_network(recipe)
         self.skipped, self.seconds = 0, 0.0
         self.latest: dict[str, float] = {}
+
+    @property
+    def reduced(self) -> bool:
+        return self.recipe.mixed_precision and has_bfloat16(self.device)
 
     def progress(self) -> float:
         return self.recipe.schedule.progress(self.global_step, self.seconds)
@@ -62,7 +67,7 @@ class Training(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         schedule = self.recipe.schedule
-        muon = partial(Muon, reduced=self.recipe.mixed_precision)
+        muon = partial(Muon, reduced=self.reduced)
         kind: Any = muon if schedule.optimiser == "muon" else torch.optim.AdamW
         groups: dict[float, list[Tensor]] = {}
         for name, parameter in self.model.named_parameters():
@@ -87,7 +92,7 @@ class Training(lightning.LightningModule):
         return -1 if self.trainer.should_stop else None
 
     def losses(self, batch: Any) -> tuple[dict[str, Tensor], Callable[[], Tensor]]:
-        with mixed_precision(self.recipe.mixed_precision):
+        with mixed_precision(self.reduced):
             return self.recipe.task.losses(self.model, batch)
 
     def training_step(self, batch: Any) -> Tensor:

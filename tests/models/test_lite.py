@@ -1,14 +1,18 @@
 from dataclasses import replace
 
+import pytest
 import torch
 
 from splatdepth import Cameras, load_model
 from splatdepth.geometry.epipolar import Rig
+from splatdepth.geometry.filters import blur
+from splatdepth.models.blocks import bands
 from splatdepth.models.blocks.agreement import cross_view_agreement
 from splatdepth.models.blocks.belief_propagation import colour_contrast
 from splatdepth.models.blocks.focused import focus
 from splatdepth.models.blocks.precision import mixed_precision
 from splatdepth.models.lite.boosting import boost
+from splatdepth.models.lite.candidates import FEWEST, candidates_needed, most_candidates
 from splatdepth.ops.grid import NEIGHBOURS
 
 PAIR = torch.tensor([[1], [0]])
@@ -83,3 +87,29 @@ def test_mixed_precision_changes_the_networks_but_leaves_depth_in_float32(scene)
         mixed = load_model().estimate(*arguments)[-1].inverse_depth
     assert mixed.dtype == torch.float32
     assert 0 < (mixed / exact - 1).abs().median() < 0.01
+
+
+def test_bands_of_rows_give_what_whole_maps_give(scene, monkeypatch):
+    model, views = load_model(), scene.views[:2].resized(96, 64)
+    whole = model(views)  # with gradients, nothing is split
+    monkeypatch.setattr(bands, "BAND_VALUES", 1)
+    with torch.no_grad():
+        banded = model(views)
+    assert (banded.depth / whole.depth - 1).abs().quantile(0.99) < 1e-3
+    assert (banded.gaussians.opacities - whole.gaussians.opacities).abs().quantile(0.99) < 1e-2
+
+
+@pytest.mark.parametrize("reach", [1, 2])
+def test_a_band_sees_as_far_as_its_function_reaches(reach, monkeypatch):
+    monkeypatch.setattr(bands, "BAND_VALUES", 1)
+    maps, gain = torch.rand(2, 3, 101, 7), torch.rand(2, 3, 1, 1)
+    with torch.no_grad():
+        (banded,) = bands.in_bands(lambda x, y: [blur(x, reach) * y], maps, gain, reach=reach)
+    torch.testing.assert_close(banded, blur(maps, reach) * gain)
+
+
+def test_close_bounds_take_fewer_candidates(scene):
+    rig = inputs(scene)[1].resized(96, 96)
+    wide = torch.tensor([[0.001, 100.0]] * 2)
+    assert candidates_needed(wide, rig, 4) == most_candidates(rig) == 96
+    assert candidates_needed(torch.tensor([[0.2, 0.21]] * 2), rig, 4) == FEWEST

@@ -9,7 +9,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.constants import constant
-from splatdepth.models.blocks.layers import convolution, per_pixel
+from splatdepth.models.blocks.bands import in_bands
+from splatdepth.models.blocks.layers import as_maps, convolution, per_pixel
 from splatdepth.ops.grid import NEIGHBOURS
 from splatdepth.ops.propagation import pass_non_local, sweep
 from splatdepth.ops.warp import WarpIndex, correlate
@@ -55,12 +56,17 @@ def data_term(
 
 def colour_contrast(images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view h w 8"]:
     """The distance in colour from each pixel to its neighbours."""
+    return per_pixel(in_bands(_colour_distances, images, reach=1)[0])
+
+
+def _colour_distances(images: Float[Tensor, "view 3 h w"]) -> list[Float[Tensor, "view 8 h w"]]:
     # |a - b|^2 is the inner product of (-2a, |a|^2, 1) and (b, 1, |b|^2).
     square = images.square().sum(1, keepdim=True)
     one, padding = torch.ones_like(square), torch.zeros_like(images)
     query = per_pixel(torch.cat([-2 * images, square, one, padding], 1))
     key = per_pixel(torch.cat([images, one, square, padding], 1))
-    return correlate(query, key, WarpIndex.from_offsets(NEIGHBOURS, key)).clamp_(min=1e-5).sqrt_()
+    squares = correlate(query, key, WarpIndex.from_offsets(NEIGHBOURS, key))
+    return [as_maps(squares.clamp_(min=1e-5).sqrt_())]
 
 
 class LocalEdges(nn.Module):
@@ -82,14 +88,19 @@ class LocalEdges(nn.Module):
     ) -> tuple[
         Float[Tensor, "view h w 8"], Float[Tensor, "view h w 8"], Float[Tensor, "view h w 4"] | None
     ]:
-        logits = per_pixel(self.weight(features)).addcmul(prior.contrast, -12 * self.edge_stop)
-        planar = prior.slope @ self.follow_slope
-        difference = planar.addcmul(per_pixel(self.difference(features)), prior.unit)
+        edges = in_bands(self._edges, features, *map(as_maps, vars(prior).values()))
+        weight, difference, *damping = map(per_pixel, edges)
+        return weight, difference, damping[0] if damping else None
+
+    def _edges(self, features: Tensor, *prior: Tensor) -> list[Tensor]:
+        contrast, unit, slope = map(per_pixel, prior)
+        logits = per_pixel(self.weight(features)).addcmul(contrast, -12 * self.edge_stop)
+        difference = (slope @ self.follow_slope).addcmul(per_pixel(self.difference(features)), unit)
         weight = positive(logits)
         if not self.diagonals:
             weight = weight.masked_fill(constant(_DIAGONAL, weight, torch.bool), 1e-18)
-        damping = per_pixel(self.damping(features) - 1).sigmoid() if self.damping else None
-        return weight, difference, damping
+        damping = [(self.damping(features) - 1).sigmoid()] if self.damping else []
+        return [as_maps(weight), as_maps(difference), *damping]
 
 
 class NonLocalEdges(nn.Module):

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from splatdepth.models.blocks.layers import as_maps, per_pixel
+from splatdepth.models.blocks.layers import as_maps, part_size, per_pixel
 from splatdepth.models.blocks.precision import tolerates_bfloat16
 from splatdepth.models.blocks.windows import Windows
 
@@ -69,7 +69,14 @@ class GaussianFocusedModule(nn.Module):
         side, (height, width) = self.window, maps.shape[2:]
         padded = per_pixel(F.pad(maps, (0, -width % side, 0, -height % side), mode="replicate"))
         windows = Windows(padded.shape[1], padded.shape[2], side, side)
-        x, weights = windows.split(padded).flatten(0, 1), None
+        tokens = windows.split(padded).flatten(0, 1)
+        x = torch.cat([*map(self._attend, tokens.split(part_size(tokens, 64)))])
+        return as_maps(windows.join(x.unflatten(0, (len(maps), -1)))[:, :height, :width])
+
+    def _attend(
+        self, x: Float[Tensor, "window token width"]
+    ) -> Float[Tensor, "window token width"]:
+        weights = None
         for layer in self.layers:
             x, weights = layer(x, weights)
-        return as_maps(windows.join(x.unflatten(0, (len(maps), -1)))[:, :height, :width])
+        return x

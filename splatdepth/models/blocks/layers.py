@@ -99,7 +99,7 @@ class Merge(nn.Module):
     def forward(
         self, coarse: Float[Tensor, "view coarse _ _"], fine: Float[Tensor, "view fine h w"]
     ) -> Float[Tensor, "view fine h w"]:
-        return self.mix(rectify(fine + upsample(self.narrow(coarse), fine.shape[2:])))
+        return self.mix(rectify(upsample(self.narrow(coarse), fine.shape[2:]).add_(fine)))
 
 
 class UNet(nn.Module):
@@ -164,4 +164,4 @@ def resize_corners(
 
 def part_size(like: Tensor, on_cpu: int) -> int:
     """How much of an axis to work on at once: what fits a CPU's cache, or all of it on a GPU."""
-    return on_cpu if like.is_cpu else 2**31
+    return on_cpu if like.is_cpu and not torch.compiler.is_exporting() else 2**31

@@ -12,9 +12,10 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from splatdepth.models.blocks.layers import convolution
+from splatdepth.models.blocks.layers import convolution, part_size
 
 REACH = 2  # cells to each side
+_PART_PIXELS = 16_000
 _STIFFNESS = 0.3  # in square cells; holds the slope near zero where the points do not fix it
 
 
@@ -79,11 +80,22 @@ class PlaneFit(nn.Module):
         mass = F.avg_pool2d(weight, cell) * cell**2
         means = F.avg_pool2d(contents * weight, cell) * cell**2 / mass
         samples = _windows(torch.cat([means, mass.clamp(max=2).log() + 40], 1))
-        place, keys = samples[:, :2] + _grid(2 * REACH + 1, value), samples[:, 3:-1]
-        base = means[:, 2].reshape(-1, 1)
-        (x, y), v = place.unbind(1), samples[:, 2] - base
-
         queries = rearrange(looks, "v c (h a) (w b) -> (v h w) c (a b)", **sizes)
+        cells = part_size(samples, _PART_PIXELS // cell**2 + 1)
+        parts = zip(samples.split(cells), queries.split(cells), strict=True)
+        maps = torch.cat([self._planes(*part, pixel) for part in parts])
+        maps = rearrange(maps, "(v h w) c (a b) -> v c (h a) (w b)", **sizes)
+        return Planes(*maps[..., :height, :width].split([1, 2, 1], 1))
+
+    def _planes(
+        self,
+        samples: Float[Tensor, "cell channel sample"],
+        queries: Float[Tensor, "cell look point"],
+        pixel: Float[Tensor, "2 point"],
+    ) -> Float[Tensor, "cell 4 point"]:
+        place, keys = samples[:, :2] + _grid(2 * REACH + 1, samples), samples[:, 3:-1]
+        base = samples[:, 2, samples.shape[2] // 2, None]
+        (x, y), v = place.unbind(1), samples[:, 2] - base
         likeness = (samples[:, -1] - keys.square().sum(1))[..., None].baddbmm(
             keys.mT, queries, alpha=2
         )
@@ -91,6 +103,5 @@ class PlaneFit(nn.Module):
         attention = likeness.addcmul((distance + 0.1).log(), -self.log_falloff.exp()).softmax(1)
         moments = torch.stack([x, y, v, x * x, x * y, y * y, x * v, y * v, v * v], 1) @ attention
         fitted, right, down, variance = _solve(moments, pixel)
-        maps = torch.stack([fitted + base, right / cell, down / cell, (variance + 1e-4).log()], 1)
-        maps = rearrange(maps, "(v h w) c (a b) -> v c (h a) (w b)", **sizes)
-        return Planes(*maps[..., :height, :width].split([1, 2, 1], 1))
+        slopes = right / self.cell, down / self.cell
+        return torch.stack([fitted + base, *slopes, (variance + 1e-4).log()], 1)

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
+from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.layers import as_maps, convolution, part_size, per_pixel, unit_length
 from splatdepth.models.lite.candidates import Candidates
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
@@ -95,8 +96,12 @@ class EpipolarAttention(nn.Module):
             Matching(state.features, state.log_probability, similarity), samples
         )
         belief = boost(state.log_probability, evidence) if self.boosts else evidence.log_softmax(-1)
-        mismatch = (samples.expectation(belief.detach().exp(), keys) - keys).abs()
-        return Matching(self.update(as_maps(mismatch)).add_(state.features), belief, similarity)
+        expected = samples.expectation(belief.detach().exp(), keys)
+        (features,) = in_bands(self._updated, state.features, as_maps(expected), as_maps(keys))
+        return Matching(features, belief, similarity)
+
+    def _updated(self, features: Tensor, expected: Tensor, keys: Tensor) -> list[Tensor]:
+        return [self.update((expected - keys).abs()).add_(features)]
 
 
 class BoostingUnit(nn.Module):

@@ -13,6 +13,7 @@ from splatdepth.models.blocks.layers import per_pixel, upsample
 
 RIVALS = 4
 FEWEST, MOST = 32, 128  # candidates of the first round
+PER_PIXEL = 2  # of parallax. More than that are slower and no better.
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,24 @@ class Candidates:
     """How far apart two candidates must be to count as different answers."""
 
 
-def sweep_candidates(bounds: Float[Tensor, "view 2"], rig: Rig, stride: int) -> Candidates:
-    """Even steps between the bounds, about one for each pixel along the side of the map."""
-    height, width = rig.cameras.height, rig.cameras.width
-    count = min(max(4 * round((height * width) ** 0.5 / 4), FEWEST), MOST)
+def most_candidates(rig: Rig) -> int:
+    """About one for each pixel along the side of the map."""
+    side = (rig.cameras.height * rig.cameras.width) ** 0.5
+    return min(max(4 * round(side / 4), FEWEST), MOST)
+
+
+def candidates_needed(bounds: Float[Tensor, "view 2"], rig: Rig, stride: int) -> int:
+    """Fewer than the most, if the bounds are only a few pixels of parallax apart."""
+    least, greatest = bounds[:, None, None, :1], bounds[:, None, None, 1:]
+    pixels = (greatest - least) / rig.pixel_step((least + greatest) / 2, stride)
+    wanted = PER_PIXEL * pixels.mean((1, 2, 3)).max().item()
+    return min(max(8 * round(wanted / 8), FEWEST), most_candidates(rig))
+
+
+def sweep_candidates(
+    bounds: Float[Tensor, "view 2"], count: int, rig: Rig, stride: int
+) -> Candidates:
+    """Even steps between the bounds."""
     least, greatest = bounds[:, None, None, :1], bounds[:, None, None, 1:]
     inverse_depth = least.lerp(greatest, torch.linspace(0, 1, count, device=bounds.device))
     pixel = per_pixel(rig.pixel_step((least + greatest) / 2, stride))

@@ -10,7 +10,7 @@ from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.resampling import resize_depth
 from splatdepth.models.blocks.belief_propagation import PropagationConfig
 from splatdepth.models.lite.boosting import BoostingUnit, EpipolarAttention, EpipolarSamples
-from splatdepth.models.lite.candidates import sweep_candidates, window_candidates
+from splatdepth.models.lite.candidates import most_candidates, sweep_candidates, window_candidates
 from splatdepth.models.lite.propagation import DepthEstimate, DepthPropagation
 from splatdepth.models.lite.refiners import SweepRefiner, WindowRefiner
 
@@ -67,10 +67,12 @@ class Round(nn.Module):
         bounds: Float[Tensor, "view 2"],
         coarser: DepthEstimate | None,
         measured: Float[Tensor, "view 1 height width_"] | None,
+        count: int | None = None,
     ) -> DepthEstimate:
+        """`count` is of a first round's candidates, if not the most."""
         stride, rig = images.shape[2] // features.shape[2], rig.resized(*features.shape[2:])
         if coarser is None:
-            candidates = sweep_candidates(bounds, rig, stride)
+            candidates = sweep_candidates(bounds, count or most_candidates(rig), rig, stride)
         else:
             candidates = window_candidates(coarser.inverse_depth.detach(), self.window, rig, stride)
         samples = EpipolarSamples.from_candidates(candidates, rig)

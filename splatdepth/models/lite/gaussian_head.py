@@ -14,6 +14,7 @@ from splatdepth.geometry.filters import blur, fill, surface_slope
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.unprojection import linear_harmonics, pixel_width, surface_discs, unproject
 from splatdepth.models.blocks.agreement import cross_view_agreement
+from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.focused import GaussianFocusedModule
 from splatdepth.models.blocks.layers import (
     Residual,
@@ -76,8 +77,8 @@ class DetailBranch(nn.Module):
         cues: Float[Tensor, "view 6 h w"],
         tokens: Float[Tensor, "view coarse _ _"],
     ) -> Float[Tensor, "view fine height width"]:
-        half = self.down(fine) + self.from_cues(cues)
-        half = rectify(half + upsample(self.from_tokens(tokens), half.shape[2:]))
+        half = self.down(fine).add_(self.from_cues(cues))
+        half = rectify(half.add_(upsample(self.from_tokens(tokens), half.shape[2:])))
         return F.pixel_shuffle(self.up(rectify(self.body(half))), 2)
 
 
@@ -107,6 +108,18 @@ class GaussianHead(nn.Module):
             self.detail = DetailBranch(config.width, config.detail_width, config.focused_width)
         self.head = convolution(config.width, sum(_OUTPUTS) + 2 * bool(self.detail), gain=0.02)
 
+    def _predict(self, cues: list[Tensor], wider: Tensor | None, coarse: Tensor) -> Tensor:
+        """All that is learned, as `_OUTPUTS` and then any sideways move."""
+        (fine,) = in_bands(lambda *band: [self.stem(stack_cues(*band))], *cues, reach=1)
+        tokens = self.focused(self.to_tokens(fine) + self.from_depth(coarse))
+        context = upsample(self.from_tokens(tokens), fine.shape[2:], 4)
+        if self.detail:
+            context += self.detail(fine, wider, tokens)
+        return in_bands(self._read_out, fine, context, reach=1)[0]
+
+    def _read_out(self, fine: Tensor, context: Tensor) -> list[Tensor]:
+        return [self.head(rectify(fine + context)).contiguous()]
+
     def forward(
         self,
         images: Float[Tensor, "view 3 h w"],
@@ -122,7 +135,7 @@ class GaussianHead(nn.Module):
         )
         contrast = (agreement.there[:, 1:] - images) * agreement.seen
         detail = images - blur(images, 1)
-        cues = stack_cues(
+        cues = [
             5 * detail,
             squash(8 * contrast),
             2 * confidence - 1,
@@ -134,15 +147,10 @@ class GaussianHead(nn.Module):
             squash(surface_slope(inverse_depth) / step * 4).abs(),
             squash(inverse_depth / step) / 3,
             4 * images.mean(1, keepdim=True) - 2,
-        )
-        fine = self.stem(cues)
-        tokens = self.to_tokens(fine) + self.from_depth(maps.context[0].detach())
-        tokens = self.focused(tokens)
-        context = upsample(self.from_tokens(tokens), fine.shape[2:], 4)
-        if self.detail:
-            shared = confidence * agreement.there[:, :1] / (1 + agreement.gap.square())
-            context = context + self.detail(fine, _wider_cues(images, contrast, shared), tokens)
-        outputs = self.head(rectify(fine + context)).contiguous()
+        ]
+        shared = confidence * agreement.there[:, :1] / (1 + agreement.gap.square())
+        wider = _wider_cues(images, contrast, shared) if self.detail else None
+        outputs = self._predict(cues, wider, maps.context[0].detach())
         sizes = [*_OUTPUTS, outputs.shape[1] - sum(_OUTPUTS)]
         opacity, scales, nudge, tint, sharpen, change, sideways = outputs.split(sizes, 1)
 

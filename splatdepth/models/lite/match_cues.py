@@ -9,10 +9,8 @@ from torch import Tensor
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import blur, fill, surface_slope
 from splatdepth.models.blocks.agreement import cross_view_agreement
-from splatdepth.models.blocks.layers import (
-    as_maps,
-    squash,
-)
+from splatdepth.models.blocks.bands import in_bands
+from splatdepth.models.blocks.layers import as_maps, per_pixel, squash
 from splatdepth.models.lite.boosting import EpipolarSamples, Matching
 from splatdepth.models.lite.candidates import Candidates
 
@@ -31,18 +29,24 @@ class Peak:
 
 
 def find_peak(matching: Matching, candidates: Candidates) -> Peak:
-    probability = matching.log_probability.exp()
-    depths = candidates.inverse_depth.expand_as(probability)
+    values = matching.log_probability, matching.similarity, *vars(candidates).values()
+    return Peak(*in_bands(_peak, *map(as_maps, values)))
+
+
+def _peak(*maps: Float[Tensor, "view _ #h #w"]) -> list[Float[Tensor, "view 1 h w"]]:
+    log_probability, similarity, depths, spacing = map(per_pixel, maps)
+    probability = log_probability.exp()
+    depths = depths.expand_as(probability)
     best = probability.detach().max(-1, keepdim=True).indices
     mode = depths.gather(-1, best)
-    offsets = (depths - mode) / candidates.spacing
+    offsets = (depths - mode) / spacing
     # A soft edge keeps the mean continuous as rivals drift in and out of reach.
     weights = probability * (PEAK_RADIUS + 0.5 - offsets.abs()).clamp_(0, 1)
     mass, moments = weights.sum(-1, keepdim=True), weights * offsets
     shift = moments.sum(-1, keepdim=True) / mass
     variance = (moments * offsets).detach().sum(-1, keepdim=True) / mass - shift.square()
-    similarity = matching.similarity.detach().gather(-1, best)
-    return Peak(*map(as_maps, (mode + shift * candidates.spacing, mass, variance, similarity)))
+    peak = mode + shift * spacing, mass, variance, similarity.detach().gather(-1, best)
+    return [as_maps(x) for x in peak]
 
 
 @torch.no_grad()
@@ -61,14 +65,20 @@ def surroundings(
     return torch.cat([around, behind], 1), slope
 
 
+def _over_candidates(log_probability: Tensor, depths: Tensor, seen_by: Tensor) -> list[Tensor]:
+    """The expected inverse depth, and the share of candidates that a neighbour sees."""
+    expected = (log_probability.exp() * depths).sum(1, keepdim=True)
+    return [expected, seen_by.sign().mean(1, keepdim=True)]
+
+
 @torch.no_grad()
 def layout(
     around: Float[Tensor, "view 1 h w"], matching: Matching, samples: EpipolarSamples
 ) -> list[Tensor]:
     """Cues to the scene's shape as a whole, by which to guess where nothing matches."""
-    depths, probability = samples.candidates.inverse_depth, matching.log_probability.exp()
     typical = around.mean((2, 3), keepdim=True)
-    expected = as_maps((probability * depths).sum(-1, keepdim=True))
+    values = matching.log_probability, samples.candidates.inverse_depth, samples.seen_by
+    expected, seen = in_bands(_over_candidates, *map(as_maps, values))
     rig = samples.rig
     baseline, focal = (x[..., None, None] for x in (rig.baselines[:, 0], rig.cameras.focal_lengths))
     sideways = baseline[:, :2] - rig.rays[:, :2] * baseline[:, 2:]
@@ -76,7 +86,7 @@ def layout(
         2 * rig.rays[:, :2],
         2 * (around / typical + 0.1).log(),
         2 * ((expected / typical).clamp(min=0) + 0.1).log(),
-        2 * as_maps(samples.seen_by.sign().mean(-1, keepdim=True)) - 1,
+        2 * seen - 1,
         squash(4 * sideways * typical),
         squash(surface_slope(around) / typical * focal.float()),
     ]

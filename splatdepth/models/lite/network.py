@@ -17,12 +17,13 @@ from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.geometry.views import Views
 from splatdepth.models.blocks.layers import use_channels_last
 from splatdepth.models.interface import ReconstructionModel
+from splatdepth.models.lite.candidates import candidates_needed
 from splatdepth.models.lite.cascade import Round, RoundConfig
 from splatdepth.models.lite.encoder import Encoder
 from splatdepth.models.lite.gaussian_head import GaussianHead, HeadConfig
 from splatdepth.models.lite.propagation import DepthEstimate
 from splatdepth.models.planning.pairing import Group, Pairing
-from splatdepth.models.planning.plan import Plan
+from splatdepth.models.planning.plan import STRIDE, Plan
 from splatdepth.ops.cuda.graphs import graphed
 from splatdepth.progress import track
 
@@ -61,15 +62,19 @@ class Lite(ReconstructionModel):
         bounds: Float[Tensor, "view 2"],
         rounds: int = 3,
         measured: Float[Tensor, "view 1 height width"] | None = None,
+        candidates: int | None = None,
     ) -> list[DepthEstimate]:
         """Each round's estimate, searching between each view's bounds on inverse depth.
 
-        `measured` is depth from elsewhere, and 0 where there is none.
+        `measured` is depth from elsewhere, and 0 where there is none. `candidates` is how many the
+        first round tries, if not the most.
         """
         estimates: list[DepthEstimate] = []
         for features, one_round in zip(self.encoder(images, rounds), self.rounds, strict=False):
             coarser = estimates[-1] if estimates else None
-            estimates.append(one_round(features, images, rig, bounds, coarser, measured))
+            estimates.append(
+                one_round(features, images, rig, bounds, coarser, measured, candidates)
+            )
         return estimates
 
     def scout(self, plan: Plan) -> DepthMaps:
@@ -80,7 +85,8 @@ class Lite(ReconstructionModel):
 
     def match_all(self, plans: Sequence[Plan]) -> list[DepthMaps]:
         """As one set of views, in which none has a partner from another scene."""
-        if len({plan.views.images.shape for plan in plans}) > 1 or len(plans) == 1:
+        kinds = {(plan.views.images.shape, self._candidates(plan)) for plan in plans}
+        if len(kinds) > 1 or len(plans) == 1:
             return super().match_all(plans)
         views, count = Views.concatenate([plan.views for plan in plans]), len(plans[0].views)
         pairing = Pairing.side_by_side([plan.pairing for plan in plans])
@@ -103,6 +109,15 @@ class Lite(ReconstructionModel):
     def _depth(self, *inputs: Any) -> DepthMaps:
         return final_maps(self.estimate(*inputs))
 
+    def _candidates(self, plan: Plan) -> int | None:
+        """Training always takes the most, so that any scenes make a batch."""
+        if self.training:
+            return None
+        cameras = plan.views.cameras
+        cameras = cameras.resized(cameras.height // STRIDE, cameras.width // STRIDE)
+        rig = plan.pairing.rig(cameras, self.config.neighbours)
+        return candidates_needed(plan.bounds, rig, STRIDE)
+
     def _groups(self, plan: Plan, activity: str) -> Iterable[Group]:
         size = max(GROUP_PIXELS // plan.views.images[0, 0].numel(), self.config.neighbours + 1)
         groups = list(plan.pairing.groups(size))
@@ -111,13 +126,13 @@ class Lite(ReconstructionModel):
     def _run(
         self, plan: Plan, rounds: int, groups: Iterable[Group], size: Sequence[int] | None = None
     ) -> DepthMaps:
-        parts, order = [], []
+        parts, order, count = [], [], self._candidates(plan)
         for group in groups:
             views = plan.views[group.views]
             rig = plan.pairing.rig(plan.views.cameras, self.config.neighbours, group.views)
             measured = None if views.depth is None else views.depth[:, None]
             bounds = take(plan.bounds, group.views)
-            maps = graphed(self, self._depth, views.images, rig, bounds, rounds, measured)
+            maps = graphed(self, self._depth, views.images, rig, bounds, rounds, measured, count)
             parts.append(maps[: group.own])
             order += group.views[: group.own]
         maps = DepthMaps.concatenate(parts)[torch.tensor(order).argsort().tolist()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.geometry.filters import blur, surface_slope
+from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.belief_propagation import (
     BeliefPropagation,
     EdgePrior,
@@ -92,6 +94,12 @@ class DepthPropagation(nn.Module):
         self.guess = convolution(widths[0], 2, gain=0.02) if guesses else None
         self.propagation = BeliefPropagation(widths[0], propagation)
 
+    def _weigh(self, cues: Tensor, matched: Tensor, *hints: Tensor) -> list[Tensor]:
+        """The features that lay out the field, and the logits of confidence and the data terms."""
+        hidden = reduce(Tensor.add_, hints, self.from_matching(matched))
+        features = F.leaky_relu(self.body(rectify(self.from_cues(cues).add_(hidden))), LEAK)
+        return [features, self.head(features).contiguous()]
+
     def forward(
         self,
         matching: Matching,
@@ -112,21 +120,22 @@ class DepthPropagation(nn.Module):
         if self.fills:
             filled, slope = surroundings(mean, trust, step)
             others.append(filled)
-        hidden = self.from_matching(matching.features)
+        hints = []
         if coarser and self.from_coarser:
             others.append(upsample(coarser.inverse_depth.detach(), size))
             cues.append(upsample(coarser.confidence_logit.detach().sigmoid(), size))
-            hidden += upsample(self.from_coarser(coarser.features), size)
+            hints.append(upsample(self.from_coarser(coarser.features), size))
             slope = upsample(blur(surface_slope(coarser.inverse_depth.detach()), 1), size) / 2
         around = others[0][:, :1] if others else mean
         if self.from_layout:
-            hidden += self.from_layout(stack_cues(*layout(around, matching, samples)))
+            hints.append(self.from_layout(stack_cues(*layout(around, matching, samples))))
         cues += [squash((other - mean) / step) for other in others]
-        features = F.leaky_relu(
-            self.body(rectify(self.from_cues(stack_cues(*cues)).add_(hidden))), LEAK
+        reach = None if self.body.down else 2
+        features, logits = in_bands(
+            self._weigh, stack_cues(*cues), matching.features, *hints, reach=reach
         )
+        del cues, hints  # propagation is the peak of a pass's memory
 
-        logits = self.head(features).contiguous()
         sure = (trust.square() + 2e-3).log() - (peak.variance.detach() + 0.5).log()
         precision = positive(torch.cat([logits[:, 1:2] + sure, logits[:, 2:] - 4], 1))
         evidence = data_term(torch.cat([peak.mean, *others], 1), precision)

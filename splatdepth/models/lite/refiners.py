@@ -9,6 +9,7 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.layers import (
     LEAK,
     UNet,
@@ -59,7 +60,7 @@ class VolumeUNet(nn.Module):
         for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):
             *_, height, width, depth = skips[-1].shape
             x = F.interpolate(narrow(x), scale_factor=2)[..., :height, :width, :depth]
-            x = up(rectify(skips.pop() + x))
+            x = up(rectify(x.add_(skips.pop())))
         return x
 
 
@@ -143,9 +144,15 @@ class WindowRefiner(nn.Module):
     def forward(
         self, state: Matching, samples: EpipolarSamples
     ) -> Float[Tensor, "view h w candidate"]:
-        depths, spacing = samples.candidates.inverse_depth, samples.candidates.spacing
-        centre = (depths[..., :1] + depths[..., -RIVALS - 1, None]) / 2
-        rivals = squash((depths[..., -RIVALS:] - centre) / spacing)
-        cues = as_maps(torch.cat([state.similarity, rivals / 2], -1))
-        hidden = self.body(rectify(self.stem(cues).add_(state.features)))
-        return per_pixel(self.head(hidden)).addcmul(state.similarity, self.sharpness * SHARPNESS)
+        maps = map(as_maps, (state.similarity, *vars(samples.candidates).values()))
+        reach = None if self.body.down else 2
+        return per_pixel(in_bands(self._evidence, state.features, *maps, reach=reach)[0])
+
+    def _evidence(
+        self, features: Tensor, similarity: Tensor, depths: Tensor, spacing: Tensor
+    ) -> list[Float[Tensor, "view candidate h w"]]:
+        centre = (depths[:, :1] + depths[:, -RIVALS - 1, None]) / 2
+        rivals = squash((depths[:, -RIVALS:] - centre) / spacing)
+        cues = as_maps(torch.cat([per_pixel(similarity), per_pixel(rivals / 2)], -1))
+        hidden = self.body(rectify(self.stem(cues).add_(features)))
+        return [self.head(hidden).addcmul_(similarity, self.sharpness * SHARPNESS)]
