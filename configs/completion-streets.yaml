@@ -1,4 +1,4 @@
-# Last stage of the shipped completion model, which adds streets. Train completion.yaml first.
+# Second stage of the shipped completion model, which adds streets. Train completion.yaml first.
 extends: completion.yaml
 seed: 5
 initial_weights: runs/completion/model.safetensors

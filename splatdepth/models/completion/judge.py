@@ -168,9 +168,7 @@ class Judge(nn.Module):
 @cache
 def shipped_judge(device: torch.device) -> Judge:
     """It reads nothing of GBPN's, so it serves any completion weights."""
-    with torch.random.fork_rng(
-        devices=[]
-    ):  # initialising would draw on the caller's random numbers
+    with torch.random.fork_rng(devices=[]):  # initialising must not disturb the caller's seed
         judge = Judge()
     judge.load_state_dict(read_weights(SHIPPED).tensors, assign=True)
     return judge.to(device).requires_grad_(False)
