@@ -6,6 +6,9 @@ NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 
 SWEEPS = ((2, 4, 7), (5, 6, 7), (0, 3, 5), (0, 1, 2))
 """The neighbours that a pixel sends to, in sweeps that run right, down, left and up."""
 
+STRAIGHT = (3, 1, 4, 6)
+"""Without diagonals, the one neighbour that a pixel hears from in each of those sweeps."""
+
 
 def course(k: int, height: int, width: int) -> tuple[int, int, int, int, int]:
     """Sweep k's first pixel, steps to the next line and along one, line count and length."""

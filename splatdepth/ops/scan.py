@@ -11,11 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from splatdepth.ops.grid import NEIGHBOURS
-
 Steps = Float[Tensor, "3 3 _ _ _"]
-_FROM = [NEIGHBOURS.index(step) for step in ((0, -1), (-1, 0), (0, 1), (1, 0))]
-"""The neighbour that a pixel hears from, in sweeps that run right, down, left and up."""
 
 
 def _product(later: Steps, earlier: Float[Tensor, "3 column _ _ _"]) -> Tensor:
@@ -59,22 +55,18 @@ def _pass_along(
 
 
 def sweep_straight(
-    evidence: Float[Tensor, "image height width 2"],
-    messages: Float[Tensor, "image height width 2 8"],
-    weight: Float[Tensor, "image height width 8"],
-    difference: Float[Tensor, "image height width 8"],
-    damping: Float[Tensor, "image height width 4"],
-) -> Float[Tensor, "image height width 2 8"]:
-    """`splatdepth.ops.propagation.sweep` on a grid whose diagonal edges and messages are zero."""
+    evidence: Tensor, messages: Tensor, weight: Tensor, difference: Tensor, damping: Tensor
+) -> Tensor:
+    """See `splatdepth.ops.propagation.sweep_straight`."""
     slots = list(messages.permute(4, 3, 0, 1, 2))
     own, weight, difference, damping = (
         values.permute(3, 0, 1, 2) for values in (evidence, weight, difference, damping)
     )
-    for k, slot in enumerate(_FROM):
-        heard = own + slots[_FROM[k - 1]] + slots[_FROM[k - 3]]
-        edges = torch.stack([weight[slot], difference[slot], damping[k]])
+    for k in range(4):
+        heard = own + slots[k - 1] + slots[k - 3]
+        edges = torch.stack([weight[k], difference[k], damping[k]])
         axis = 3 - k % 2
-        chain = [values.movedim(axis, 1) for values in (heard, slots[slot], edges)]
+        chain = [values.movedim(axis, 1) for values in (heard, slots[k], edges)]
         passed = _pass_along(*chain) if k < 2 else _pass_along(*(x.flip(1) for x in chain)).flip(1)
-        slots[slot] = passed.movedim(1, axis)
+        slots[k] = passed.movedim(1, axis)
     return torch.stack(slots).permute(2, 3, 4, 1, 0)

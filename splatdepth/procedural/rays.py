@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, serial
+from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, kernel
 from splatdepth.procedural.shapes import BOX, CARD, CYLINDER, ELLIPSOID, FOLIAGE
 from splatdepth.procedural.textures import LEVELS, SIZE
 
@@ -97,7 +97,7 @@ def texel_at(bank: Floats, texture: int, u: float, v: float, footprint: float) -
     return red, green, blue
 
 
-@serial
+@kernel
 def cast(
     kinds: Integers,
     origins: Doubles,

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from splatdepth.ops.cpu.runtime import Floats, Integers, serial
+from splatdepth.ops.cpu.runtime import Floats, Integers, kernel
 from splatdepth.procedural.rays import Doubles, Triple, apply, dot, normal, texel_at, unit
 
 
-@serial
+@kernel
 def shade(
     kinds: Integers,
     origins: Doubles,

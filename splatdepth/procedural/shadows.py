@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, serial
+from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, kernel
 from splatdepth.procedural.rays import Doubles, Triple, apply, dot, normal, unit
 from splatdepth.procedural.shapes import FOLIAGE, Vector, turn
 
@@ -43,7 +43,7 @@ def lamp_cameras(lamp: Vector, low: Vector, high: Vector) -> tuple[Doubles, Doub
     return poses, np.array([[focal, 0, side / 2], [0, focal, side / 2], [0, 0, 1]]), side
 
 
-@serial
+@kernel
 def _occupy(
     centres: Doubles, sizes: Doubles, rotations: Doubles, opacity: Doubles, volume: Floats
 ) -> None:
@@ -123,7 +123,7 @@ def _in_sight(projections: Doubles, focal: float, maps: Floats, p: Triple, n: Tr
     return 1.0
 
 
-@serial
+@kernel
 def expose(
     kinds: Integers,
     origins: Doubles,

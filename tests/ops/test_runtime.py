@@ -1,13 +1,16 @@
 import importlib
 import multiprocessing
 import sys
+import weakref
 
 import numba
+import numpy as np
 import pytest
 import torch
 from support import ROOT, python
 
-from splatdepth.ops.cpu.runtime import launch, prange, threaded
+from splatdepth.ops.cpu.runtime import kernel
+from splatdepth.ops.cpu.threads import launch
 
 SOURCES = {
     "__init__": "",
@@ -19,9 +22,9 @@ advance = inlined(lambda x: x + STEP)
 """,
     "main": """
 from toy.helpers import advance
-from splatdepth.ops.cpu.runtime import serial
-@serial
-def kernel(x):
+from splatdepth.ops.cpu.runtime import kernel
+@kernel
+def step(x):
     return advance(x)
 """,
     "unrelated": "STEP = 1",
@@ -44,8 +47,8 @@ def run_afresh():
     """The kernel's answer, and whether it came from the disk."""
     try:
         importlib.import_module("toy.unrelated")
-        kernel = importlib.import_module("toy.main").kernel
-        return kernel(10), bool(kernel.stats.cache_hits)
+        step = importlib.import_module("toy.main").step
+        return step(10), bool(step.stats.cache_hits)
     finally:
         for name in ("toy", *(f"toy.{name}" for name in SOURCES)):
             sys.modules.pop(name, None)
@@ -72,17 +75,43 @@ def test_kernels_run_where_nothing_can_be_written(package, monkeypatch):
     assert [run_afresh(), run_afresh()] == [(11, False)] * 2
 
 
-@threaded
-def count_up(values, rounds):
-    for index in prange(len(values)):
+@kernel
+def count_up(first, stop, values, rounds):
+    for index in range(first, stop):
         for _ in range(rounds):
             values[index] = values[index] + 1
 
 
 def counted(rounds):
     values = torch.zeros(4)
-    launch(count_up, values, rounds)
+    launch(count_up, len(values), values, rounds)
     return values.tolist()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 9])
+def test_every_task_is_done_once_on_any_number_of_threads(threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    assert counted(1) == [1] * 4
+
+
+def test_an_error_on_another_thread_reaches_the_caller(monkeypatch):
+    def loop(first, stop):
+        if first:
+            raise MemoryError
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    with pytest.raises(MemoryError):
+        launch(loop, 2)
+
+
+def test_a_launch_keeps_no_array_alive(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    values = np.zeros(4, np.float32)
+    alive = weakref.ref(values)
+    counted(1)  # compiling leaves cycles of its own
+    launch(count_up, len(values), values, 1)
+    del values
+    assert alive() is None
 
 
 def in_a_new_process(code, **environment):
@@ -106,6 +135,7 @@ def test_a_forked_child_runs_a_kernel_that_its_parent_has_run():
 def test_two_threads_launch_at_once_on_the_plainest_pool():
     code = """
 from concurrent.futures import ThreadPoolExecutor
+torch.set_num_threads(2)
 with ThreadPoolExecutor(2) as threads:
     print({sum(values) for values in threads.map(counted, [1_000_000] * 20)})
 """
@@ -114,8 +144,8 @@ with ThreadPoolExecutor(2) as threads:
 
 def test_kernels_leave_the_host_s_thread_counts_alone():
     code = """
-torch.set_num_threads(1)
+torch.set_num_threads(2)
 counted(1)
 print(torch.get_num_threads(), numba.get_num_threads())
 """
-    assert in_a_new_process(code, NUMBA_NUM_THREADS="2") == ["1", "2"]
+    assert in_a_new_process(code, NUMBA_NUM_THREADS="3") == ["2", "3"]

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from splatdepth.geometry.constants import constant
 from splatdepth.models.blocks.bands import in_bands
-from splatdepth.models.blocks.layers import as_maps, convolution, per_pixel
-from splatdepth.ops.grid import NEIGHBOURS
-from splatdepth.ops.propagation import pass_non_local, sweep
-from splatdepth.ops.warp import WarpIndex, correlate
+from splatdepth.models.blocks.layers import as_maps, convolution, per_pixel, stack_cues
+from splatdepth.ops.grid import NEIGHBOURS, STRAIGHT
+from splatdepth.ops.propagation import pass_non_local, sweep, sweep_straight, widen
 
+_ALL = tuple(range(len(NEIGHBOURS)))
 _DIAGONAL = tuple(float(down != 0 and right != 0) for down, right in NEIGHBOURS)
 
 
@@ -29,12 +29,17 @@ class PropagationConfig:
     dynamic: bool = True
     """New edges for every round. Otherwise all rounds share one field."""
 
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        """Which of `NEIGHBOURS` have an edge, in the order that edges and messages are stored."""
+        return _ALL if self.diagonals else STRAIGHT
+
 
 @dataclass(frozen=True)
 class EdgePrior:
     """What is known about the edges before the network has its say."""
 
-    contrast: Float[Tensor, "view h w 8"]
+    contrast: Float[Tensor, "view h w neighbour"]
     """The colour difference across each local edge."""
     unit: Float[Tensor, "view #h #w 1"]
     """The size of a small difference between neighbours."""
@@ -54,27 +59,29 @@ def data_term(
     return torch.stack([(mean * precision).sum(1), precision.sum(1)], -1)
 
 
-def colour_contrast(images: Float[Tensor, "view 3 h w"]) -> Float[Tensor, "view h w 8"]:
+def colour_contrast(
+    images: Float[Tensor, "view colour h w"], neighbours: tuple[int, ...] = _ALL
+) -> Float[Tensor, "view h w neighbour"]:
     """The distance in colour from each pixel to its neighbours."""
-    return per_pixel(in_bands(_colour_distances, images, reach=1)[0])
+    padded, planes = F.pad(images, (2, 2, 2, 2), mode="replicate"), {}
 
+    def moved(maps: Tensor, down: int, right: int) -> Tensor:
+        """Less a border of one pixel."""
+        return maps[..., 1 + down : down - 1 or None, 1 + right : right - 1 or None]
 
-def _colour_distances(images: Float[Tensor, "view 3 h w"]) -> list[Float[Tensor, "view 8 h w"]]:
-    # |a - b|^2 is the inner product of (-2a, |a|^2, 1) and (b, 1, |b|^2).
-    square = images.square().sum(1, keepdim=True)
-    one, padding = torch.ones_like(square), torch.zeros_like(images)
-    query = per_pixel(torch.cat([-2 * images, square, one, padding], 1))
-    key = per_pixel(torch.cat([images, one, square, padding], 1))
-    squares = correlate(query, key, WarpIndex.from_offsets(NEIGHBOURS, key))
-    return [as_maps(squares.clamp_(min=1e-5).sqrt_())]
+    for k in (k for k in neighbours if k < 4):  # their opposites are the same edges, moved
+        change = moved(padded, *NEIGHBOURS[k]) - moved(padded, 0, 0)
+        distance = (change * change).sum(1).clamp(min=1e-5).sqrt()
+        planes[k], planes[7 - k] = moved(distance, 0, 0), moved(distance, *NEIGHBOURS[7 - k])
+    return per_pixel(stack_cues(*(planes[k][:, None] for k in neighbours)))
 
 
 class LocalEdges(nn.Module):
-    """One round's weights, expected differences and damping on the 8-neighbour grid."""
+    """One round's weights, expected differences and damping, towards the given neighbours."""
 
-    def __init__(self, width: int, *, damped: bool, diagonals: bool) -> None:
+    def __init__(self, width: int, *, damped: bool, neighbours: tuple[int, ...]) -> None:
         super().__init__()
-        self.diagonals = diagonals
+        self.neighbours = neighbours
         self.weight = convolution(width, 8, 1, gain=0.1)
         self.difference = convolution(width, 8, 1, gain=0.01)
         self.damping = convolution(width, 4, 1, gain=0.1) if damped else None
@@ -86,7 +93,9 @@ class LocalEdges(nn.Module):
     def forward(
         self, features: Float[Tensor, "view width h w"], prior: EdgePrior
     ) -> tuple[
-        Float[Tensor, "view h w 8"], Float[Tensor, "view h w 8"], Float[Tensor, "view h w 4"] | None
+        Float[Tensor, "view h w neighbour"],
+        Float[Tensor, "view h w neighbour"],
+        Float[Tensor, "view h w 4"] | None,
     ]:
         edges = in_bands(self._edges, features, *map(as_maps, vars(prior).values()))
         weight, difference, *damping = map(per_pixel, edges)
@@ -94,11 +103,13 @@ class LocalEdges(nn.Module):
 
     def _edges(self, features: Tensor, *prior: Tensor) -> list[Tensor]:
         contrast, unit, slope = map(per_pixel, prior)
-        logits = per_pixel(self.weight(features)).addcmul(contrast, -12 * self.edge_stop)
-        difference = (slope @ self.follow_slope).addcmul(per_pixel(self.difference(features)), unit)
-        weight = positive(logits)
-        if not self.diagonals:
-            weight = weight.masked_fill(constant(_DIAGONAL, weight, torch.bool), 1e-18)
+        used = constant(self.neighbours, features, torch.int64)
+        logits, change = (
+            per_pixel(F.conv2d(features, *(x.index_select(0, used) for x in layer.parameters())))
+            for layer in (self.weight, self.difference)
+        )
+        weight = positive(logits.addcmul(contrast, -12 * self.edge_stop))
+        difference = (slope @ self.follow_slope.index_select(1, used)).addcmul(change, unit)
         damping = [(self.damping(features) - 1).sigmoid()] if self.damping else []
         return [as_maps(weight), as_maps(difference), *damping]
 
@@ -129,7 +140,7 @@ class Beliefs:
 
     mean: Float[Tensor, "view 1 h w"]
     precision: Float[Tensor, "view 1 h w"]
-    local: Float[Tensor, "view h w 2 8"] | None = None
+    local: Float[Tensor, "view h w 2 neighbour"] | None = None
     non_local: Float[Tensor, "view h w 2 edge"] | None = None
 
 
@@ -148,7 +159,7 @@ class BeliefPropagation(nn.Module):
             LocalEdges(
                 width,
                 damped=index > 0 or continues or not config.dynamic,
-                diagonals=config.diagonals,
+                neighbours=config.neighbours,
             )
             for index in fields
         )
@@ -166,15 +177,19 @@ class BeliefPropagation(nn.Module):
         earlier: Beliefs | None = None,
     ) -> Beliefs:
         local, non_local = (earlier.local, earlier.non_local) if earlier else (None, None)
+        if local is not None and local.shape[-1] != len(self.config.neighbours):
+            straight = constant(STRAIGHT, local, torch.int64)
+            local = widen(local, 0) if self.config.diagonals else local.index_select(-1, straight)
         belief = heard = evidence if non_local is None else evidence + non_local.sum(-1)
+        pass_on = sweep if self.config.diagonals else sweep_straight
         for index in range(self.config.rounds):
             weight, difference, damping = self.local[index % len(self.local)](features, prior)
             if local is None:
-                local = weight.new_zeros(*evidence.shape, 8)
+                local = weight.new_zeros(*evidence.shape, weight.shape[3])
                 damping = weight.new_zeros(*weight.shape[:3], 4)
-            local = sweep(
-                heard, local, weight, difference, damping, diagonals=self.config.diagonals
-            )
+            local = pass_on(heard, local, weight, difference, damping)
+            if not self.non_local and index < self.config.rounds - 1:
+                continue
             nearby = local.sum(-1)
             belief = heard + nearby
             if not self.non_local:

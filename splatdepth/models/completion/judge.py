@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from splatdepth.formats.weights import read_weights
 from splatdepth.geometry.filters import blur, fill
-from splatdepth.models.blocks.layers import squash
+from splatdepth.models.blocks.layers import part_size, squash
 
 SHIPPED = Path(__file__).with_suffix(".safetensors")
 NEAREST = 16
@@ -139,7 +139,7 @@ def hear(photo: Float[Tensor, "view 3 h w"], depth: Depth) -> Hearing:
         *_colour_cues(photo, own, own + down // 2 * width + right // 2, witness),
         torch.ones_like(step),
     ]
-    stacked = torch.stack(cues, 3) * present[..., None]
+    stacked = torch.stack(cues).mul_(present).movedim(0, 3)
     return Hearing(suspect, _read(known, suspect), spacing[..., 0], stacked)
 
 
@@ -152,7 +152,7 @@ class Judge(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.alone = nn.Sequential(nn.Linear(_CUES, _WIDTH), nn.ReLU())
+        self.alone = nn.Sequential(nn.Linear(_CUES, _WIDTH), nn.ReLU(inplace=True))
         self.again, self.together = nn.Linear(_WIDTH, _WIDTH), nn.Linear(2 * _WIDTH, _WIDTH)
         self.log_ratio = nn.Sequential(
             nn.Linear(2 * _WIDTH, 2 * _WIDTH), nn.ReLU(), nn.Linear(2 * _WIDTH, 1)
@@ -160,8 +160,12 @@ class Judge(nn.Module):
 
     def forward(self, cues: Float[Tensor, "*suspect witness cue"]) -> Float[Tensor, "*suspect"]:
         """The log of how much likelier these cues are for a wrong measurement than a right one."""
+        parts = cues.flatten(0, -3).split(part_size(cues, 512))
+        return torch.cat([*map(self._weigh, parts)]).view(cues.shape[:-2])
+
+    def _weigh(self, cues: Float[Tensor, "suspect witness cue"]) -> Float[Tensor, " suspect"]:
         alone = self.alone(cues)
-        weighed = (self.again(alone) + self.together(_pooled(alone))[..., None, :]).relu()
+        weighed = self.again(alone).add_(self.together(_pooled(alone))[..., None, :]).relu_()
         return self.log_ratio(_pooled(weighed))[..., 0]
 
 

@@ -128,9 +128,8 @@ class Stage(nn.Module):
         evidence = data_term(measured, known * positive(3 + 5 * (trust / 3 + 0.2).tanh()))
         evidence += self._between_measurements(guess, planes, shift, weights)
         slope = per_pixel(planes[0].slope if planes else guess.slope)
-        prior = EdgePrior(
-            colour_contrast(images), slope.new_full((len(slope), 1, 1, 1), UNIT / 2), slope
-        )
+        contrast = colour_contrast(images, self.propagation.config.neighbours)
+        prior = EdgePrior(contrast, slope.new_full((len(slope), 1, 1, 1), UNIT / 2), slope)
         messages = earlier.beliefs if earlier and self.continues else None
         beliefs = self.propagation(features, evidence, prior, messages)
         return StageResult(beliefs, confidence_logit(beliefs, residual), pyramid)

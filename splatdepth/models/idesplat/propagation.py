@@ -57,6 +57,12 @@ class PropagationStage(nn.Module):
         evidence = data_term(inverse_depth, positive(self.trust(hidden) + sure))
         slope = per_pixel(blur(surface_slope(inverse_depth.detach()), 2))
         beliefs = self.propagation(
-            hidden, evidence, EdgePrior(colour_contrast(images), per_pixel(step) / 8, slope)
+            hidden,
+            evidence,
+            EdgePrior(
+                colour_contrast(images, self.propagation.config.neighbours),
+                per_pixel(step) / 8,
+                slope,
+            ),
         )
         return torch.addcmul(inverse_depth, self.gate(hidden), beliefs.mean - inverse_depth)

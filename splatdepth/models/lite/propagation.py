@@ -146,7 +146,8 @@ class DepthPropagation(nn.Module):
             evidence += data_term(guessed, positive(2 * weight - 5))
         if measured is not None:
             evidence += _measurement(measured, mean, step, trust)
-        prior = EdgePrior(colour_contrast(images), per_pixel(step) / 8, per_pixel(slope))
+        contrast = colour_contrast(images, self.propagation.config.neighbours)
+        prior = EdgePrior(contrast, per_pixel(step) / 8, per_pixel(slope))
         beliefs = self.propagation(features, evidence, prior)
         inverse_depth = beliefs.mean.maximum(least)
         confidence = confidence_logit(beliefs, logits[:, :1])

@@ -23,7 +23,7 @@ def inpaint(
 ) -> Maps:
     """All in nearness. It solves for the departure from the field, which edges keep even."""
     evidence = data_term(known - field, precision) + field.new_tensor([0, 1])
-    steps = colour_contrast(((field - field.mean()) / 3**0.5).expand(-1, 3, -1, -1))
+    steps = colour_contrast(field)
     weakening = settings.colour * colour_contrast(photos) + settings.step * steps
     edges = settings.edge * (-weakening).exp() + 1e-4
     messages, even = edges.new_zeros(*evidence.shape, 8), torch.zeros_like(edges)

@@ -3,39 +3,19 @@
 import numpy as np
 from torch import Tensor
 
-from splatdepth.ops.cpu.runtime import Floats, launch, prange, serial, threaded
+from splatdepth.ops.cpu.runtime import Floats, kernel
 from splatdepth.ops.cpu.simd import WIDE, any_less, if_less, load_wide, pick, root, store
+from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.cpu.vectors import dealt
 from splatdepth.ops.reference import adam as reference
 
 _CHUNK = 1024  # rows to a task
 
 
-@serial
-def _step_chunk(
-    table: tuple[Floats, ...], row_rates: Floats, pattern: Floats, constants: Floats, first: int
-) -> None:
-    values, grad, moments = table
-    size, width = values.size, values.shape[1]
-    beta_1, beta_2, floor = constants[0], constants[1], constants[2]
-    for row in range(first, min(first + _CHUNK, len(values) - WIDE + 1), WIDE):
-        rates = load_wide(row_rates, row)
-        if not any_less(0, rates):
-            continue
-        for offset in range(0, WIDE * width, WIDE):
-            at, rate = row * width + offset, pick(rates, load_wide(pattern, offset))
-            change, mean = load_wide(grad, at), load_wide(moments, at)
-            square = load_wide(moments, size + at)
-            mean += if_less(0, rate, 1 - beta_1, 0) * (change - mean)
-            square += if_less(0, rate, 1 - beta_2, 0) * (change * change - square)
-            store(moments, at, mean)
-            store(moments, size + at, square)
-            rate *= load_wide(pattern, WIDE * width + offset)
-            store(values, at, load_wide(values, at) - rate * mean / (root(square) + floor))
-
-
-@threaded
+@kernel
 def _step(
+    first: int,
+    stop: int,
     values: Floats,
     grad: Floats,
     moments: Floats,
@@ -43,11 +23,24 @@ def _step(
     pattern: Floats,
     constants: Floats,
 ) -> None:
-    chunks = -(-len(values) // _CHUNK)
-    for task in prange(chunks):
-        _step_chunk(
-            (values, grad, moments), row_rates, pattern, constants, dealt(task, chunks) * _CHUNK
-        )
+    (count, width), size = values.shape, values.size
+    beta_1, beta_2, floor = constants[0], constants[1], constants[2]
+    for task in range(first, stop):
+        start = dealt(task, -(-count // _CHUNK)) * _CHUNK
+        for row in range(start, min(start + _CHUNK, count - WIDE + 1), WIDE):
+            rates = load_wide(row_rates, row)
+            if not any_less(0, rates):
+                continue
+            for offset in range(0, WIDE * width, WIDE):
+                at, rate = row * width + offset, pick(rates, load_wide(pattern, offset))
+                change, mean = load_wide(grad, at), load_wide(moments, at)
+                square = load_wide(moments, size + at)
+                mean += if_less(0, rate, 1 - beta_1, 0) * (change - mean)
+                square += if_less(0, rate, 1 - beta_2, 0) * (change * change - square)
+                store(moments, at, mean)
+                store(moments, size + at, square)
+                rate *= load_wide(pattern, WIDE * width + offset)
+                store(values, at, load_wide(values, at) - rate * mean / (root(square) + floor))
 
 
 def sparse_adam(
@@ -64,6 +57,7 @@ def sparse_adam(
     pattern = np.stack(np.meshgrid(np.arange(WIDE), column_rates.numpy(), indexing="ij"))
     launch(
         _step,
+        -(-len(values) // _CHUNK),
         values,
         grad,
         moments,

@@ -8,7 +8,7 @@ there and undoes the blend from the back.
 import numpy as np
 
 from splatdepth.ops.cpu.projection import RECORD
-from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, prange, serial, threaded
+from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, kernel, part
 from splatdepth.ops.cpu.simd import (
     WIDE,
     Lanes,
@@ -90,7 +90,7 @@ def _translucent_blocks(planes: Floats) -> int:
     return blocks
 
 
-@serial
+@part
 def _draw_tile(
     tile: int, entries: Integers, covers: Integers, splats: Floats, image: Floats, ends: Floats
 ) -> None:
@@ -143,7 +143,7 @@ def _draw_tile(
             image[4, y, x] = 1 - ends[np.uintp(2 * WIDE * block + lane)]
 
 
-@serial
+@part
 def _undraw_tile(
     tile: int,
     entries: Integers,
@@ -197,8 +197,10 @@ def _undraw_tile(
         store(sums, RECORD * k, totals((*moments, red, green, blue, depth, shown)))
 
 
-@threaded
+@kernel
 def draw(
+    first: int,
+    stop: int,
     entries: Integers,
     starts: Integers,
     covers: Integers,
@@ -207,14 +209,16 @@ def draw(
     image: Floats,
 ) -> None:
     """Sort each tile's entries in place and blend them. `covers` gets the blocks that each drew."""
-    for task in prange(len(starts) - 1):
+    for task in range(first, stop):
         tile = dealt(task, len(starts) - 1)
         own = slice(starts[tile], starts[tile + 1])
         _draw_tile(tile, entries[own], covers[own], splats, image, ends[tile])
 
 
-@threaded
+@kernel
 def draw_backward(
+    first: int,
+    stop: int,
     entries: Integers,
     starts: Integers,
     covers: Integers,
@@ -222,17 +226,18 @@ def draw_backward(
     splats: Floats,
     d_image: Floats,
     entry_sums: Floats,
-    sums: Floats,
 ) -> None:
-    """Add up for each splat: the moments in t and dy, to the second, of the gradient by log alpha;
-    the gradients by colour and depth; and its weight in the picture.
-
-    Tiles write their own rows of `entry_sums` first, so that threads never race.
-    """
-    for task in prange(len(starts) - 1):
+    """Add up for each entry: the moments in t and dy, to the second, of the gradient by log alpha;
+    the gradients by colour and depth; and its weight in the picture."""
+    for task in range(first, stop):
         tile = dealt(task, len(starts) - 1)
         own = slice(starts[tile], starts[tile + 1])
         _undraw_tile(tile, entries[own], covers[own], splats, d_image, ends[tile], entry_sums[own])
+
+
+@kernel
+def sum_by_splat(entries: Integers, covers: Integers, entry_sums: Floats, sums: Floats) -> None:
+    """On one thread, since tiles share splats."""
     for k in range(len(entries)):
         prefetch(sums, RECORD * splat_of(entries[min(k + 2 * _AHEAD, len(entries) - 1)]))
         if covers[k]:

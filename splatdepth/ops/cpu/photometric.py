@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from splatdepth.ops.cpu.runtime import Floats, inlined, launch, prange, serial, threaded
+from splatdepth.ops.cpu.runtime import Floats, inlined, kernel, part
 from splatdepth.ops.cpu.simd import WIDE, Lanes, broadcast_wide, if_less, load_wide, store, total
+from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.cpu.vectors import aligned_zeros
 from splatdepth.ops.structure import CONTRAST_FLOOR, LUMINANCE_FLOOR, RADIUS, WINDOW
 
@@ -27,7 +28,7 @@ def _blur(planes: Floats, at: int, step: int) -> Lanes:
     return blurred
 
 
-@serial
+@part
 def _band(picture: Floats, photo: Floats, top: int, structure: float, grad: Floats) -> float:
     """One channel's summed loss over the rows from `top`. Writes its gradient there."""
     height, width = picture.shape
@@ -92,10 +93,18 @@ def _band(picture: Floats, photo: Floats, top: int, structure: float, grad: Floa
     return total(loss)
 
 
-@threaded
-def _loss(picture: Floats, photo: Floats, structure: float, grad: Floats, sums: Floats) -> None:
-    for task in prange(len(sums)):
-        channel, top = np.intp(task) % 3, np.intp(task) // 3 * _BAND
+@kernel
+def _loss(
+    first: int,
+    stop: int,
+    picture: Floats,
+    photo: Floats,
+    structure: float,
+    grad: Floats,
+    sums: Floats,
+) -> None:
+    for task in range(first, stop):
+        channel, top = task % 3, task // 3 * _BAND
         sums[task] = _band(picture[channel], photo[channel], top, structure, grad[channel])
 
 
@@ -104,7 +113,7 @@ class _Loss(torch.autograd.Function):
     def forward(ctx: Any, picture: Tensor, photo: Tensor, structure: float) -> Tensor:
         ctx.grad = picture.new_empty(picture.shape)
         sums = picture.new_empty(3 * -(-picture.shape[1] // _BAND))
-        launch(_loss, picture, photo, np.float32(structure), ctx.grad, sums)
+        launch(_loss, len(sums), picture, photo, np.float32(structure), ctx.grad, sums)
         return sums.sum() / picture.numel()
 
     @staticmethod

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splatdepth.geometry.harmonics import harmonic_polynomials
-from splatdepth.ops.cpu.runtime import Floats, inlined, prange, serial, threaded
+from splatdepth.ops.cpu.runtime import Floats, inlined, kernel, part
 from splatdepth.ops.cpu.simd import (
     WIDE,
     Lanes,
@@ -128,7 +128,7 @@ def _colours(harmonics: Floats, i: int, offset: Triple) -> Triple:
     return clamp(colour[0], 0, np.inf), clamp(colour[1], 0, np.inf), clamp(colour[2], 0, np.inf)
 
 
-@serial
+@part
 def _project_chunk(
     gaussians: tuple[Floats, ...], lens: Floats, splats: Floats, boxes: Floats, first: int
 ) -> None:
@@ -203,7 +203,7 @@ def _image_axis_backward(
     return plus(scaled(d_position * lens[5 + axis, 0] / depth, _row(lens, axis)), d_depth, forward)
 
 
-@serial
+@part
 def _unproject_chunk(
     gaussians: tuple[Floats, ...],
     lens: Floats,
@@ -258,46 +258,42 @@ def _unproject_chunk(
         _put(d_means, 3 * i, 3, d_mean, kept)
 
 
-@threaded
+def chunks(count: int) -> int:
+    """The number of tasks for so many Gaussians. There must be at least sixteen of those."""
+    return -(-count // _CHUNK)
+
+
+_chunks = inlined(inspect.unwrap(chunks))
+
+
+@kernel
 def project(
-    means: Floats,
-    wxyz: Floats,
-    scales: Floats,
-    opacities: Floats,
-    harmonics: Floats,
+    first: int,
+    stop: int,
+    gaussians: tuple[Floats, ...],
     lens: Floats,
     splats: Floats,
     boxes: Floats,
 ) -> None:
     """Fill `splats`, and the rows of `boxes`: left, top, right, bottom and depth.
 
-    `right` is 0 for a Gaussian that cannot be seen. There must be at least sixteen.
+    `right` is 0 for a Gaussian that cannot be seen.
     """
-    chunks = -(-len(means) // _CHUNK)
-    for task in prange(chunks):
-        gaussians = (means, wxyz, scales, opacities, harmonics)
-        _project_chunk(gaussians, lens, splats, boxes, dealt(task, chunks) * _CHUNK)
+    for task in range(first, stop):
+        _project_chunk(gaussians, lens, splats, boxes, dealt(task, _chunks(len(splats))) * _CHUNK)
 
 
-@threaded
+@kernel
 def project_backward(
-    means: Floats,
-    wxyz: Floats,
-    scales: Floats,
-    opacities: Floats,
-    harmonics: Floats,
+    first: int,
+    stop: int,
+    gaussians: tuple[Floats, ...],
     lens: Floats,
     splats: Floats,
     sums: Floats,
-    d_means: Floats,
-    d_wxyz: Floats,
-    d_scales: Floats,
-    d_opacities: Floats,
-    d_harmonics: Floats,
+    grads: tuple[Floats, ...],
 ) -> None:
-    """Fill the Gaussians' gradients, from the sums that `compositing.draw_backward` leaves."""
-    chunks = -(-len(means) // _CHUNK)
-    for task in prange(chunks):
-        gaussians = (means, wxyz, scales, opacities, harmonics)
-        grads = (d_means, d_wxyz, d_scales, d_opacities, d_harmonics)
-        _unproject_chunk(gaussians, lens, splats, sums, grads, dealt(task, chunks) * _CHUNK)
+    """Fill the Gaussians' gradients, from what `compositing.sum_by_splat` leaves."""
+    for task in range(first, stop):
+        start = dealt(task, _chunks(len(splats))) * _CHUNK
+        _unproject_chunk(gaussians, lens, splats, sums, grads, start)

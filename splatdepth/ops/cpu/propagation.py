@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from splatdepth.ops.cpu.runtime import Floats, inlined, launch, prange, serial, threaded
+from splatdepth.ops.cpu.runtime import Floats, inlined, kernel, part
 from splatdepth.ops.cpu.simd import load, prefetch, store, total
+from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.grid import SWEEPS, course
 
 # Arrays are flat, and hold per pixel: evidence 2, messages 2 x 8, weight 8, difference 8,
@@ -31,7 +32,7 @@ def _belief(evidence: Floats, messages: Floats, pixel: int) -> tuple[float, floa
     )
 
 
-@serial
+@part
 def _sweep_image(
     field: tuple[Floats, ...],
     messages: Floats,
@@ -71,7 +72,7 @@ def _sweep_image(
                     messages[_at(slot + 8)] = keep * old_lam + gain * lam
 
 
-@serial
+@part
 def _unsweep_image(
     field: tuple[Floats, ...],
     messages: Floats,
@@ -132,31 +133,33 @@ def _unsweep_image(
                 store(d_messages, slots + 8, load(d_messages, slots + 8) + d_precision)
 
 
-@threaded
+@kernel
 def _sweep(
+    first: int,
+    stop: int,
     field: tuple[Floats, ...],
     messages: Floats,
     trail: Floats | None,
-    images: int,
     height: int,
     width: int,
 ) -> None:
-    for image in prange(images):
-        _sweep_image(field, messages, trail, np.intp(image), height, width)
+    for image in range(first, stop):
+        _sweep_image(field, messages, trail, image, height, width)
 
 
-@threaded
+@kernel
 def _unsweep(
+    first: int,
+    stop: int,
     field: tuple[Floats, ...],
     messages: Floats,
     trail: Floats,
     grads: tuple[Floats, ...],
-    images: int,
     height: int,
     width: int,
 ) -> None:
-    for image in prange(images):
-        _unsweep_image(field, messages, trail, grads, np.intp(image), height, width)
+    for image in range(first, stop):
+        _unsweep_image(field, messages, trail, grads, image, height, width)
 
 
 def _flat(*tensors: Tensor) -> tuple[Floats, ...]:
@@ -172,7 +175,7 @@ class _Sweep(torch.autograd.Function):
     def forward(ctx: Any, messages: Tensor, *field: Tensor) -> Tensor:
         messages, grid = _copy(messages), messages.shape[:3]
         trail = messages.new_empty(grid.numel() * 4 * 6) if any(ctx.needs_input_grad) else None
-        launch(_sweep, _flat(*field), messages.view(-1), trail, *grid)
+        launch(_sweep, grid[0], _flat(*field), messages.view(-1), trail, *grid[1:])
         ctx.save_for_backward(messages, trail, *field)
         return messages
 
@@ -183,7 +186,8 @@ class _Sweep(torch.autograd.Function):
         d_messages = _copy(grad)
         d_evidence, *d_edges = (values.new_zeros(values.shape) for values in field)
         grads = _flat(d_evidence, d_messages, *d_edges)
-        launch(_unsweep, _flat(*field), _copy(messages).view(-1), trail, grads, *grad.shape[:3])
+        messages, (images, *size) = _copy(messages).view(-1), grad.shape[:3]
+        launch(_unsweep, images, _flat(*field), messages, trail, grads, *size)
         return d_messages, d_evidence, *d_edges
 
 

@@ -11,10 +11,11 @@ from torch.autograd.function import once_differentiable
 
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
-from splatdepth.ops.cpu.compositing import ENDS, draw, draw_backward
-from splatdepth.ops.cpu.projection import RECORD, project, project_backward
-from splatdepth.ops.cpu.runtime import Floats, launch
+from splatdepth.ops.cpu.compositing import ENDS, draw, draw_backward, sum_by_splat
+from splatdepth.ops.cpu.projection import RECORD, chunks, project, project_backward
+from splatdepth.ops.cpu.runtime import Floats
 from splatdepth.ops.cpu.simd import WIDE
+from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.cpu.tiles import TILE, bin_splats
 
 
@@ -24,11 +25,11 @@ class _Rasterise(torch.autograd.Function):
         means = gaussians[0]
         splats, boxes = means.new_empty(len(means), RECORD), means.new_empty(5, len(means))
         image = means.new_empty(5, height, width)
-        launch(project, *gaussians, lens, splats, boxes)
-        entries, starts = launch(bin_splats, boxes, -(-height // TILE), -(-width // TILE))
+        launch(project, chunks(len(means)), gaussians, lens, splats, boxes)
+        entries, starts = bin_splats(boxes.numpy(), -(-height // TILE), -(-width // TILE))
         ends = means.new_empty(len(starts) - 1, ENDS)
         ctx.lens, ctx.tiles = lens, (entries, starts, np.empty_like(entries), ends)
-        launch(draw, *ctx.tiles, splats, image)
+        launch(draw, len(ends), *ctx.tiles, splats, image)
         ctx.save_for_backward(splats, *gaussians)
         return image
 
@@ -36,10 +37,12 @@ class _Rasterise(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_image: Tensor) -> tuple[Tensor | None, ...]:
         splats, *gaussians = ctx.saved_tensors
-        entry_sums, sums = splats.new_empty(len(ctx.tiles[0]), RECORD), torch.zeros_like(splats)
-        launch(draw_backward, *ctx.tiles, splats, d_image, entry_sums, sums)
-        grads = [values.new_empty(values.shape) for values in gaussians]
-        launch(project_backward, *gaussians, ctx.lens, splats, sums, *grads)
+        entries, _, covers, ends = ctx.tiles
+        entry_sums, sums = splats.new_empty(len(entries), RECORD), torch.zeros_like(splats)
+        launch(draw_backward, len(ends), *ctx.tiles, splats, d_image, entry_sums)
+        sum_by_splat(entries, covers, entry_sums.numpy(), sums.numpy())
+        grads = tuple(values.new_empty(values.shape) for values in gaussians)
+        launch(project_backward, chunks(len(sums)), (*gaussians,), ctx.lens, splats, sums, grads)
         return None, None, None, *grads
 
 

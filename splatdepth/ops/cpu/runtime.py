@@ -1,11 +1,9 @@
-"""How kernels are compiled, and how tensors reach them."""
+"""How kernels are compiled and kept."""
 
 import ast
 import hashlib
 import logging
-import os
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,17 +12,20 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
 from numba.core import caching, event
 from numpy.typing import NDArray
-from torch.utils.data import get_worker_info
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer]
 Kernel = Callable[..., Any]
 
 # Not all of fastmath: kernels must still see NaN and infinity in order to skip them.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 @cache
@@ -54,34 +55,27 @@ def _fingerprint(module: str) -> str:
 class _Cache(caching.FunctionCache):
     """Numba's own looks only at a kernel's file, but helpers and constants are compiled in too."""
 
-    def __init__(self, function: Kernel, parallel: bool) -> None:
+    def __init__(self, function: Kernel) -> None:
         super().__init__(function)
         stamp = _fingerprint(function.__module__)
-        name = f"{self._impl.filename_base}.{'threaded' if parallel else 'serial'}.{stamp}"
+        name = f"{self._impl.filename_base}.{stamp}"
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, stamp)
 
 
-def _compiled(function: Kernel, parallel: bool) -> Any:
-    kernel = numba.njit(function, parallel=parallel, **_OPTIONS)
+def kernel(function: Kernel, **options: Any) -> Kernel:
+    """Compiled when it is first called, and kept on disk."""
+    compiled: Any = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # no folder can be written to, so each run compiles
-        kernel._cache = _Cache(function, parallel)
-    return kernel
+        compiled._cache = _Cache(function)
+    return compiled
 
 
-def serial(function: Kernel) -> Kernel:
-    """A kernel that runs on its caller's thread."""
-    return _compiled(function, parallel=False)
-
-
-def threaded(function: Kernel) -> Kernel:
-    """A kernel whose `prange` loops are shared among threads. Only `launch` may call it."""
-    kernel = _compiled(function, parallel=True)
-    kernel.on_one_thread = serial(function)
-    return kernel
-
-
-inlined: Callable[[Kernel], Kernel] = numba.njit(forceinline=True, **_OPTIONS)
-prange: Any = numba.prange
+inlined: Callable[[Kernel], Kernel] = numba.njit(
+    forceinline=True, no_cpython_wrapper=True, **_OPTIONS
+)
+"""A helper of kernels. Python cannot call it."""
+part: Callable[[Kernel], Kernel] = numba.njit(inline="always", **_OPTIONS)
+"""A large helper with one caller. It is compiled only there, and not once more by itself."""
 
 
 class _CompileNotice(event.Listener):
@@ -101,31 +95,3 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
-
-# Where it finds neither OpenMP nor TBB, as on macOS, Numba's pool aborts if two threads enter it.
-_pool = threading.Lock()
-_importing_process = os.getpid()
-
-
-def launch(kernel: Kernel, *arguments: Any) -> Any:
-    """Run a kernel on as many threads as torch uses. Outputs must be contiguous already."""
-    arrays = [_as_array(value) for value in arguments]
-    on_one_thread = getattr(kernel, "on_one_thread", kernel)
-    # The pool's threads do not survive a fork, and Numba kills a child that asks for them.
-    is_child = os.getpid() != _importing_process or get_worker_info() is not None
-    if is_child or kernel is on_one_thread:
-        return on_one_thread(*arrays)
-    with _pool:
-        torch_threads, numba_threads = torch.get_num_threads(), numba.get_num_threads()
-        numba.set_num_threads(min(torch_threads, numba.config.NUMBA_NUM_THREADS))
-        try:
-            return kernel(*arrays)
-        finally:
-            numba.set_num_threads(numba_threads)
-            # Numba shares torch's OpenMP runtime, and overwrites its thread count when it starts.
-            if torch.get_num_threads() != torch_threads:
-                torch.set_num_threads(torch_threads)
-
-
-def _as_array(value: Any) -> Any:
-    return value.detach().contiguous().numpy() if isinstance(value, torch.Tensor) else value

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES, WIDE = 8, 16
 _INT = ir.IntType(32)
@@ -249,22 +249,20 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
 
 
 def _define(instruction: str, *operators: Callable[..., Any]) -> None:
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = _vectors(context, builder, signature, values)
-            return getattr(builder, instruction)(*operands, flags=("contract",))
+    """At Numba's lowest level. Its `overload` would compile a function for each pair of types."""
 
-        return _among(left, right)(left, right), emit
-
-    def choose(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
-            return apply(left, right)
-
-        return implementation if _among(left, right) else None
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _vectors(context, builder, signature, values)
+        return getattr(builder, instruction)(*operands, flags=("contract",))
 
     for function in operators:
-        overload(function)(choose)
+        type_callable(function)(lambda context: lambda left, right: _among(left, right))
+        for pair in (
+            (_LanesType, _LanesType),
+            (_LanesType, types.Number),
+            (types.Number, _LanesType),
+        ):
+            lower_builtin(function, *pair)(emit)
 
 
 _define("fadd", operator.add, operator.iadd)

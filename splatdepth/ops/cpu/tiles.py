@@ -5,7 +5,7 @@ A tile is 8 x 8 blocks, so that a set of them is one 64-bit number. A block is 4
 
 import numpy as np
 
-from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, serial
+from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, kernel
 from splatdepth.ops.cpu.simd import Lanes, bit_runs, load, root
 from splatdepth.ops.cpu.vectors import clamp
 from splatdepth.ops.splatting import MAX_POWER
@@ -22,7 +22,7 @@ def _span(boxes: Floats, i: int, axis: int) -> range:
     return range(int(boxes[axis, i]) // TILE, int(np.ceil(boxes[axis + 2, i]) - 1) // TILE + 1)
 
 
-@serial
+@kernel
 def bin_splats(boxes: Floats, rows: int, columns: int) -> tuple[Integers, Integers]:
     """All tiles' entries, and where each tile's begin.
 
@@ -55,7 +55,7 @@ def splat_of(entry: int) -> int:
     return np.uintp(entry & 0xFFFFFFFF)  # type: ignore[return-value]
 
 
-@serial
+@inlined
 def sort_by_depth(entries: Integers) -> None:
     """A stable radix sort. Its even number of passes leaves the result in place."""
     ends = np.zeros((32 // _DIGIT, 1 << _DIGIT), np.uint32)

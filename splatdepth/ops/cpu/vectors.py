@@ -20,7 +20,7 @@ def aligned_zeros(count: int) -> Floats:
 @inlined
 def dealt(task: int, tasks: int) -> int:
     """Threads take runs of tasks. A prime stride deals busy and idle ones evenly among them."""
-    return np.intp(task) * 1_000_003 % tasks  # type: ignore[return-value]
+    return task * 1_000_003 % tasks
 
 
 @inlined

@@ -1,11 +1,11 @@
 """Warp-index correlation, gathering and scattering, eight channels at a time."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, launch, prange, threaded
+from splatdepth.ops.cpu.runtime import Floats, Integers, inlined, kernel
 from splatdepth.ops.cpu.simd import LANES, Lanes, broadcast, load, store, total
+from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.warp_autograd import WarpOperations
 
 # Below, `fraction` is [2, pixel, sample] or None. Numba compiles each case by itself.
@@ -49,12 +49,18 @@ def _spread(
         _add(maps, start + right, share)
 
 
-@threaded
+@kernel
 def _correlate(
-    query: Floats, maps: Floats, index: Integers, fraction: Floats | None, out: Floats
+    first: int,
+    stop: int,
+    query: Floats,
+    maps: Floats,
+    index: Integers,
+    fraction: Floats | None,
+    out: Floats,
 ) -> None:
     channels = maps.shape[3]
-    for pixel in prange(index.shape[0]):
+    for pixel in range(first, stop):
         for sample in range(index.shape[1]):
             if _repeats(index, fraction, pixel, sample):
                 out[pixel, sample] = out[pixel, sample - 1]
@@ -68,12 +74,18 @@ def _correlate(
             out[pixel, sample] = total(product)
 
 
-@threaded
+@kernel
 def _gather(
-    weight: Floats, maps: Floats, index: Integers, fraction: Floats | None, out: Floats
+    first: int,
+    stop: int,
+    weight: Floats,
+    maps: Floats,
+    index: Integers,
+    fraction: Floats | None,
+    out: Floats,
 ) -> None:
     channels = maps.shape[3]
-    for pixel in prange(index.shape[0]):
+    for pixel in range(first, stop):
         for block in range(0, channels, LANES):
             store(out, pixel * channels + block, broadcast(0))
         share = np.float32(0)
@@ -90,36 +102,34 @@ def _gather(
             share = np.float32(0)
 
 
-@threaded
+@kernel
 def _scatter(
+    first: int,
+    stop: int,
     weight: Floats,
     vectors: Floats,
     index: Integers,
     fraction: Floats | None,
     maps: Floats,
-    threads: int,
 ) -> None:
-    """Each thread owns whole maps, so there are no races and the order of sums is fixed."""
-    count, height, width, channels = maps.shape
-    for thread in prange(threads):
-        first = thread * count // threads * height * width
-        last = (thread + 1) * count // threads * height * width
-        for pixel in range(index.shape[0]):
-            for sample in range(index.shape[1]):
-                if first <= index[pixel, sample] < last:
-                    for block in range(0, channels, LANES):
-                        value = weight[pixel, sample] * load(vectors, pixel * channels + block)
-                        offset = index[pixel, sample] * channels + block
-                        _spread(maps, offset, fraction, pixel, sample, value)
+    """A task is a whole map, so there are no races and the order of sums is fixed."""
+    _, height, width, channels = maps.shape
+    for pixel in range(index.shape[0] if stop > first else 0):
+        for sample in range(index.shape[1]):
+            if first * height * width <= index[pixel, sample] < stop * height * width:
+                for block in range(0, channels, LANES):
+                    value = weight[pixel, sample] * load(vectors, pixel * channels + block)
+                    offset = index[pixel, sample] * channels + block
+                    _spread(maps, offset, fraction, pixel, sample, value)
 
 
 def _run(writes: str, vectors: Tensor, weights: Tensor, maps: Tensor, *warp: Tensor | None) -> None:
     if writes == "weights":
-        launch(_correlate, vectors, maps, *warp, weights)
+        launch(_correlate, len(weights), vectors, maps, *warp, weights)
     elif writes == "vectors":
-        launch(_gather, weights, maps, *warp, vectors)
+        launch(_gather, len(weights), weights, maps, *warp, vectors)
     else:
-        launch(_scatter, weights, vectors, *warp, maps, min(len(maps), torch.get_num_threads()))
+        launch(_scatter, len(maps), weights, vectors, *warp, maps)
 
 
 _operations = WarpOperations(_run, channel_multiple=LANES)
