@@ -2,4 +2,4 @@
 extends: completion-furnished.yaml
 seed: 14
 initial_weights: runs/completion-furnished/model.safetensors
-schedule: {minutes: 100, learning_rate: 0.0014, decay_share: 0.8, weight_averaging: 0.997}
+schedule: {steps: 5400, minutes: null, learning_rate: 0.0014, decay_share: 0.8, weight_averaging: 0.997}

@@ -185,7 +185,7 @@ class BeliefPropagation(nn.Module):
         for index in range(self.config.rounds):
             weight, difference, damping = self.local[index % len(self.local)](features, prior)
             if local is None:
-                local = weight.new_zeros(*evidence.shape, weight.shape[3])
+                local = weight.new_zeros(()).expand(*evidence.shape, weight.shape[3])
                 damping = weight.new_zeros(*weight.shape[:3], 4)
             local = pass_on(heard, local, weight, difference, damping)
             if not self.non_local and index < self.config.rounds - 1:

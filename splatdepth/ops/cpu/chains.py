@@ -122,7 +122,7 @@ def _along_chains(loop: Any, k: int, messages: Tensor, field: Any, *others: Any)
 class _Sweep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, old: Tensor, *field: Tensor) -> Tensor:
-        messages = old.clone()
+        messages = old.clone(memory_format=torch.contiguous_format)
         for k in range(4):
             _along_chains(_sweep, k, messages, field)
         ctx.save_for_backward(old, messages, *field)
@@ -133,9 +133,10 @@ class _Sweep(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
         old, messages, *field = ctx.saved_tensors
         grads = grad.clone(memory_format=torch.contiguous_format), *map(torch.zeros_like, field)
-        messages, flat = messages.clone(), tuple(x.view(-1) for x in grads)
+        messages, old = messages.clone(), old.flatten()
+        flat = tuple(x.view(-1) for x in grads)
         for k in reversed(range(4)):
-            _along_chains(_unsweep, k, messages, field, old.view(-1), flat)
+            _along_chains(_unsweep, k, messages, field, old, flat)
         return grads
 
 
@@ -144,5 +145,5 @@ def sweep_straight(
 ) -> Tensor:
     """See `splatdepth.ops.propagation.sweep_straight`."""
     return _Sweep.apply(
-        *(x.contiguous() for x in (messages, evidence, weight, difference, damping))
+        messages, *(x.contiguous() for x in (evidence, weight, difference, damping))
     )

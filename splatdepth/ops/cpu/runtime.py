@@ -13,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -60,6 +61,12 @@ class _Cache(caching.FunctionCache):
         stamp = _fingerprint(function.__module__)
         name = f"{self._impl.filename_base}.{stamp}"
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without importing all that Numba can compile, which takes a quarter of a second."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Kernel, **options: Any) -> Kernel:
