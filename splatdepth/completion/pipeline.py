@@ -17,8 +17,9 @@ from splatdepth.completion.judging import judge_measurements
 from splatdepth.completion.propagation import propagate
 from splatdepth.completion.reduction import choose_reduction
 from splatdepth.completion.settings import DEFAULTS, Settings
-from splatdepth.devices import choose_device, plain_float32
+from splatdepth.devices import choose_device, has_bfloat16, plain_float32
 from splatdepth.geometry.scans import Calibration
+from splatdepth.models.blocks.precision import mixed_precision
 from splatdepth.models.completion.gbpn import GBPN
 from splatdepth.models.completion.judge import Judge, shipped_judge
 from splatdepth.models.loading import prepare_model
@@ -97,11 +98,17 @@ class Completer:
         results = []
         for batch, reduction in self._batches(frames):
             seen, judge = Observation.concatenate(batch).to(self.device), shipped_judge(self.device)
-            maps = complete_batch(
-                seen, self.network, judge, reduction, self.refinement, self.settings
-            )
+            with mixed_precision(self._suits_bfloat16(seen.measured[0].numel() // reduction**2)):
+                maps = complete_batch(
+                    seen, self.network, judge, reduction, self.refinement, self.settings
+                )
             results += [Completion(*each) for each in zip(*vars(maps).values(), strict=True)]
         return results
+
+    def _suits_bfloat16(self, pixels: int) -> bool:
+        least = self.settings.size.bfloat16_from
+        large = least is not None and pixels >= least
+        return large and self.device.type == "cpu" and has_bfloat16(self.device)
 
     def _batches(self, frames: Iterable[Observation]) -> Iterator[tuple[list[Observation], int]]:
         """Runs of frames that share a size and a reduction."""

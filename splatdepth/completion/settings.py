@@ -45,6 +45,9 @@ class SizeSettings:
     """Pixels in a batch on a GPU, where each image's sweeps leave most of the device idle."""
     cpu_batch: int = 150_000
     """On a CPU, larger batches fall out of its caches."""
+    bfloat16_from: int | None = 250_000
+    """Pixels from which a CPU that has bfloat16 runs the network's U-Nets in it. Smaller frames
+    are quick as it is, and keep float32's repeatability. None is never."""
 
 
 @dataclass(frozen=True)
