@@ -16,7 +16,6 @@ from unittest import mock
 
 import torch
 import tyro
-from features import random_idesplat
 from kernels import (
     cost,
     measure_kernels,
@@ -25,6 +24,7 @@ from kernels import (
     value_and_gradients,
 )
 from peers import measure_peers
+from timing_inputs import random_idesplat
 from torch import Tensor
 
 import splatdepth

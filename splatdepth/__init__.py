@@ -3,9 +3,7 @@
 Names are imported on first use, so that the command line starts without waiting for torch.
 """
 
-import os
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,11 +30,6 @@ if TYPE_CHECKING:
     from splatdepth.reconstruction.settings import ReconstructionSettings as ReconstructionSettings
     from splatdepth.rendering.renderer import Frames as Frames
     from splatdepth.rendering.renderer import render as render
-
-# Large tensors come fresh from Linux each time, far faster in huge pages than in small ones. NumPy
-# asks for those by default, and torch if this is set before its first tensor.
-if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {
     "Calibration": "geometry.scans",

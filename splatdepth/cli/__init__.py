@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -46,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Imports make half a million lasting objects, which collections would walk time and again.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        # Large tensors come fresh from Linux each time, far faster in huge pages than in small.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     log = logging.getLogger("splatdepth")
     log.handlers = [logging.StreamHandler(sys.stdout)]
     log.setLevel(logging.INFO)

@@ -7,7 +7,7 @@ from splatdepth import InputError, complete, load_model, point_cloud
 from splatdepth.benchmarks.depth_metrics import linear_interpolation
 from splatdepth.completion.inputs import at_one_size
 from splatdepth.completion.reduction import _squared_distance, choose_reduction
-from splatdepth.completion.settings import SizeSettings
+from splatdepth.completion.settings import Settings, SizeSettings
 from splatdepth.models.completion.gbpn import GBPN, GBPNConfig
 from splatdepth.models.completion.stage import StageConfig
 
@@ -113,6 +113,17 @@ def test_the_caller_s_torch_settings_change_nothing(frame):
         torch.set_float32_matmul_precision("highest")
     np.testing.assert_array_equal(result.depth, expected.depth, strict=True)
     np.testing.assert_array_equal(result.confidence, expected.confidence, strict=True)
+
+
+def test_bfloat16_is_for_large_frames_and_changes_their_depth_little(frame, monkeypatch):
+    def depth(least):
+        return complete(*frame[:2], settings=Settings(size=SizeSettings(bfloat16_from=least))).depth
+
+    monkeypatch.setattr("splatdepth.completion.pipeline.has_bfloat16", lambda device: False)
+    exact = depth(1)
+    monkeypatch.setattr("splatdepth.completion.pipeline.has_bfloat16", lambda device: True)
+    assert (depth(None) == exact).all() and (complete(*frame[:2]).depth == exact).all()
+    assert 0 < abs(depth(1) / exact - 1).mean() < 1e-3
 
 
 def test_an_uncalibrated_network_that_sees_rays_runs_and_can_keep_the_measurements(frame, scene):

@@ -39,6 +39,13 @@ def test_every_parameter_of_every_ablation_gets_a_gradient(switch):
     assert [x for x in idle if not (slopeless and re.match("stages.0.*follow_slope", x))] == []
 
 
+@pytest.mark.parametrize("diagonals", [(True, False), (False, True)])
+def test_messages_pass_between_stages_with_and_without_diagonals(diagonals):
+    stages = (StageConfig((8, 16), propagation=PropagationConfig(diagonals=x)) for x in diagonals)
+    model, (images, sparse, _) = GBPN(GBPNConfig(tuple(stages))), frames()
+    assert model.stages[1].continues and model(images, sparse)[1].depth.isfinite().all()
+
+
 def test_a_batch_equals_one_frame_at_a_time():
     model, (images, sparse, _) = GBPN(GBPNConfig((StageConfig((8, 16, 16)),) * 2)), frames()
     singly = torch.cat([model(images[[i]], sparse[[i]])[-1].depth for i in range(2)])

@@ -13,7 +13,7 @@ from splatdepth.models.blocks.focused import focus
 from splatdepth.models.blocks.precision import mixed_precision
 from splatdepth.models.lite.boosting import boost
 from splatdepth.models.lite.candidates import FEWEST, candidates_needed, most_candidates
-from splatdepth.ops.grid import NEIGHBOURS
+from splatdepth.ops.grid import NEIGHBOURS, STRAIGHT
 
 PAIR = torch.tensor([[1], [0]])
 
@@ -47,6 +47,7 @@ def test_colour_contrast_is_the_distance_to_each_neighbour():
         [(image[0, :, 2, 3] - image[0, :, 2 + y, 3 + x]).norm() for y, x in NEIGHBOURS]
     )
     torch.testing.assert_close(colour_contrast(image)[0, 2, 3], expected, atol=1e-4, rtol=0)
+    assert colour_contrast(image, STRAIGHT).equal(colour_contrast(image)[..., STRAIGHT])
 
 
 def test_true_depths_agree_and_a_floater_is_in_front(scene):

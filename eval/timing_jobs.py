@@ -1,7 +1,6 @@
-"""Time one job through the public API, which every release has. speedups.py runs this."""
+"""Time one job through the public API, which every release has. timing.py runs this."""
 
 import json
-import resource
 import statistics
 import sys
 import time
@@ -29,9 +28,9 @@ def _render_and_backward(folder: Path) -> Callable[[], object]:
 
 
 def prepare(kind: str, folder: Path) -> Callable[[], object]:
-    if kind == "complete":
+    if kind.startswith("complete"):
         photo, depth = np.array(Image.open(folder / "photo.png")), np.load(folder / "depth.npy")
-        return partial(splatdepth.complete, photo, depth)
+        return partial(splatdepth.complete, photo, depth, refine=kind != "complete")
     if kind == "render":
         return _render_and_backward(folder)
     job = partial(splatdepth.reconstruct, splatdepth.load_views(folder), refine=kind == "refine")
@@ -47,5 +46,6 @@ if __name__ == "__main__":
         began = time.perf_counter()
         job()
         times.append(time.perf_counter() - began)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(json.dumps({"seconds": statistics.median(times), "gigabytes": peak}))
+    # getrusage would count the parent process's peak too.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
+    print(json.dumps({"seconds": statistics.median(times), "peak GB": peak}))
