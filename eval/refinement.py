@@ -10,8 +10,6 @@ from cases import read_cases, score
 import splatdepth
 from splatdepth.benchmarks.report import mean_scores, table
 from splatdepth.models.monocular.settings import InpaintingSettings
-from splatdepth.models.planning.pairing import Pairing
-from splatdepth.reconstruction.field.consistency import inconsistency, seen_by_both
 from splatdepth.reconstruction.field.filling import FillingSettings
 from splatdepth.reconstruction.field.observations import ObservationSettings
 from splatdepth.reconstruction.field.stage import FieldSettings
@@ -22,7 +20,6 @@ STAGES = {
     "refined": WHOLE,
     "without observations": replace(WHOLE, depth_field=FieldSettings(ObservationSettings(()))),
     "without the field": replace(WHOLE, depth_field=FieldSettings(filling=None)),
-    "without reconciling": replace(WHOLE, depth_field=FieldSettings(reconciling_rounds=0)),
     "without hedging": replace(WHOLE, placing=PlacingSettings(disputed=None)),
     "without the fit": replace(WHOLE, fit=None),
 }
@@ -30,14 +27,13 @@ STAGES = {
 
 def field_alone(**changes: Any) -> splatdepth.ReconstructionSettings:
     filling = replace(FillingSettings(), **changes)
-    return replace(WHOLE, depth_field=FieldSettings(ObservationSettings(()), filling, 0), fit=None)
+    return replace(WHOLE, depth_field=FieldSettings(ObservationSettings(()), filling), fit=None)
 
 
 FITTING = FillingSettings.fitting
 TERMS = {
     "the field alone": field_alone(),
     "    without fitting": field_alone(fitting=replace(FITTING, steps=0)),
-    "    with one look": field_alone(fitting=replace(FITTING, looks=FITTING.looks[:1])),
     "    without its first prediction": field_alone(fitting=replace(FITTING, first_prediction=0)),
     "    without smoothness": field_alone(fitting=replace(FITTING, smoothness=0)),
     "    without edges": field_alone(inpainting=InpaintingSettings(rounds=0)),
@@ -49,13 +45,9 @@ def main(root: Path, /, every: int = 1, terms: bool = False) -> None:
     variants = {"feed-forward": None} | STAGES | (TERMS if terms else {})
     rows: dict[str, list[dict[str, float]]] = {label: [] for label in variants}
     for inputs, targets in read_cases(root, every):
-        rig = Pairing.by_distance(inputs.cameras).rig(inputs.cameras, 1)
         for label, settings in variants.items():
             scene = splatdepth.reconstruct(inputs, refine=bool(settings), settings=settings)
-            if not settings:
-                seen = seen_by_both(1 / scene.depth[:, None], rig, FieldSettings.hidden)
-            error = 100 * inconsistency(1 / scene.depth[:, None], rig, seen)
-            rows[label].append({"psnr": score(scene.gaussians, targets), "inconsistency, %": error})
+            rows[label].append({"psnr": score(scene.gaussians, targets)})
     print(table({label: mean_scores(each) for label, each in rows.items()}))
 
 

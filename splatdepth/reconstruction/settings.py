@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from splatdepth.errors import InputError
 from splatdepth.models.backdrop import BackdropSettings
+from splatdepth.models.monocular.settings import LOOKS, FittingSettings
 from splatdepth.models.planning.plan import PlanSettings
 from splatdepth.reconstruction.blank import BlankSettings
 from splatdepth.reconstruction.field.filling import FillingSettings
@@ -37,6 +38,10 @@ _EFFORTS = {
     "best": _Effort(100_000, 3200, 260_000, 2_000_000, 2),
 }
 _FEW_VIEWS, _USUAL_VIEWS, _USUAL_KEYS, _MOST_KEYS = 20, 90, 24, 96
+_BLANK_WALLS = FillingSettings(
+    FittingSettings(LOOKS[:2], steps=26, rate=1, first_prediction=0.1), matched=1, assurance=0.3
+)
+"""A whole capture's field is fitted closely, since the views must agree on its answer."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class ReconstructionSettings:
     @classmethod
     def one_pass(cls, *, refined: bool = False) -> Self:
         """For a pair, and for the papers' benchmarks. A depth field is followed by a short fit."""
-        return cls(fit=POLISH if refined else None)
+        return cls(fit=replace(POLISH, steps=10) if refined else None)
 
     @classmethod
     def for_capture(
@@ -69,7 +74,7 @@ class ReconstructionSettings:
         if gaussians is not None and not FEWEST_GAUSSIANS <= gaussians <= MOST_GAUSSIANS:
             raise InputError(f"gaussians must be from {FEWEST_GAUSSIANS:,} to {MOST_GAUSSIANS:,}")
         if views <= 2 and gaussians is None:
-            return cls.one_pass(refined=refined or quality == "best")
+            return cls(fit=POLISH) if quality == "best" else cls.one_pass(refined=refined)
         effort, more = _EFFORTS[quality], math.sqrt(max(views / _USUAL_VIEWS, 1))
         budget = gaussians or round(min(effort.gaussians * more, max(pixels / 3, FEWEST_GAUSSIANS)))
         steps = min(round(effort.steps * more**2), effort.steps * views // _FEW_VIEWS)
@@ -81,7 +86,7 @@ class ReconstructionSettings:
             SurveySettings(
                 key_views=keys, blank=BlankSettings(), plan=PlanSettings(pixels=matched)
             ),
-            FieldSettings(filling=FillingSettings(assurance=0.3)),
+            FieldSettings(filling=_BLANK_WALLS),
             placing=PlacingSettings(FuseSettings(budget * 3 // 4), shell=shell, backdrop=backdrop),
             fit=FitSettings(
                 steps,

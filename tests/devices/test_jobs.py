@@ -36,12 +36,10 @@ def pair(device):
 
 def refined_pair(device):
     usual = ReconstructionSettings.one_pass(refined=True)
-    one_more_look = replace(usual.depth_field.observations, samples=((1.25, True),))
-    field = replace(usual.depth_field, observations=one_more_look)
     return reconstruct(
         small_scene().views[:2],
         refine=Refinement(steps=1),
-        settings=replace(usual, depth_field=field, fit=replace(usual.fit, steps=2)),
+        settings=replace(usual, fit=replace(usual.fit, steps=2)),
         check=False,
         device=device,
     ).depth

@@ -13,24 +13,20 @@ from splatdepth import (
     reconstruct,
     render,
 )
+from splatdepth.geometry.resampling import resize_depth
 from splatdepth.models.monocular.budget import Budget
 from splatdepth.models.planning.bounds import Limits
-from splatdepth.models.planning.pairing import Pairing
 from splatdepth.models.planning.plan import PlanSettings
-from splatdepth.reconstruction.field import consistency
 from splatdepth.reconstruction.field.filling import FillingSettings, fill_unsure
 from splatdepth.reconstruction.placing import PlacingSettings, place_gaussians
 
 
-def test_refinement_as_a_whole_makes_views_agree_and_renders_better(scene):
+def test_refinement_as_a_whole_gives_better_depth_and_renders(scene):
     views = scene.views.resized(48, 64)
     plain, refined = (reconstruct(views[:2], refine=refine) for refine in (False, True))
-    rig = Pairing.by_distance(views.cameras[:2]).rig(views.cameras[:2], 1)
-    seen = consistency.seen_by_both(1 / plain.depth[:, None], rig, 1.05)
-    before, after = (
-        consistency.inconsistency(1 / x.depth[:, None], rig, seen) for x in (plain, refined)
-    )
-    assert after < before / 2
+    truth = resize_depth(scene.depth[:2, None], (48, 64))[:, 0]
+    before, after = ((x.depth / truth).log().abs().mean() for x in (plain, refined))
+    assert after < before
     before, after = (
         psnr(render(x.gaussians, views.cameras[2:]).rgb, views.images[2:]) for x in (plain, refined)
     )

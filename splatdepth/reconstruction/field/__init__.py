@@ -1,1 +1,1 @@
-"""The neural depth field of a scene: observations, a fit to them, and agreement between views."""
+"""The neural depth field of a scene: observations, and a fit to them."""

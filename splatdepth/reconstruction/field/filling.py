@@ -20,15 +20,17 @@ from splatdepth.models.monocular.settings import LOOKS, FittingSettings, Inpaint
 @dataclass(frozen=True)
 class FillingSettings:
     fitting: FittingSettings = field(
-        default=FittingSettings(LOOKS[:2], steps=26, rate=1, first_prediction=0.1)
+        default=FittingSettings(LOOKS[:1], steps=6, rate=0.3, first_prediction=0.5)
     )
+    """Brief, and held near the first prediction. A closer fit to a pair's matches is no better in
+    new views."""
     inpainting: InpaintingSettings = field(default=InpaintingSettings())
     strictness: float = 4.0
     """The power of confidence by which a match counts as sure. The field is fitted to those."""
     leftover: float = 0.1
     """The weight of a sure match in spreading what the field leaves over. At 1 it would copy the
     matches' noise into the field."""
-    matched: float = 1.0
+    matched: float = 4.0
     """A match's precision over the field's, at even odds. It grows as the odds' square."""
     edges: float = 300.0
     """What a match gains beside a step in log depth, for each square of it, if those around it are

@@ -17,12 +17,9 @@ _SHARE_OF_TIME = 0.45
 
 @dataclass(frozen=True)
 class ObservationSettings:
-    samples: tuple[tuple[float, bool], ...] = (
-        *((1, True), (1.25, False), (0.625, True), (0.75, False), (1.5, True), (0.5, False)),
-        (0.875, True),
-    )
-    """Scales and mirrors, the most useful first. Small copies bridge blank walls, and large ones
-    resolve thin things."""
+    samples: tuple[tuple[float, bool], ...] = ((1.5, True),)
+    """Scales and mirrors. A large copy resolves thin things. Small ones blur depth edges, and
+    further ones cost more time than they gain."""
     most_pixels: int = 850_000
     """No copy is enlarged past this, for the memory that it takes."""
     sharpness: float = 2.0
@@ -42,9 +39,9 @@ def observe(
     mean, log_weight = first.inverse_depth, settings.sharpness * first.confidence_logit
     logit, taken = first.confidence_logit, {(size, False)}
     for scale, mirrored in track(settings.samples, "observing"):
-        too_large = size.numel() * scale**2 > max(settings.most_pixels, size.numel())
-        if too_large or budget.spent >= _SHARE_OF_TIME:
-            continue
+        if budget.spent >= _SHARE_OF_TIME:
+            break
+        scale = min(scale, max(settings.most_pixels / size.numel(), 1) ** 0.5)
         height, width = (max(round(side * scale / STRIDE), 4) * STRIDE for side in size)
         sample = model.resample(plan.views, (height, width), plan.limits)
         if (sample.images.shape[2:], mirrored) in taken:  # some networks know only one size
