@@ -4,6 +4,8 @@ The network's own confidence only ranks absolute errors. A logistic regression, 
 are kept with the weights, turns it and a few other signs of trouble into that chance.
 """
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -11,6 +13,7 @@ from torch import Tensor
 
 from splatdepth.completion.propagation import Propagated
 from splatdepth.geometry.filters import blur, fill, local_maximum
+from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.layers import squash, upsample
 from splatdepth.models.completion.gbpn import typical_depth
 
@@ -25,7 +28,7 @@ def _detail(maps: Tensor) -> Tensor:
     return (maps - blur(maps, 1)).abs()
 
 
-def signs_of_trouble(dense: Propagated) -> Float[Tensor, "view sign h w"]:
+def signs_of_trouble(dense: Propagated) -> list[Float[Tensor, "view 1 h w"]]:
     """The first is always 1. None depends on the unit of length."""
     first, last, known = dense.answers[0], dense.answers[-1], dense.measured > 0
     depth = (last.depth / typical_depth(dense.measured)).log()
@@ -38,7 +41,7 @@ def signs_of_trouble(dense: Propagated) -> Float[Tensor, "view sign h w"]:
     cells = F.avg_pool2d(known.float(), 8, ceil_mode=True, count_include_pad=False)
     density = upsample(blur(cells, 2), depth.shape[2:], 8)
     offset = centre - place
-    signs = [
+    return [
         torch.ones_like(depth),
         squash(last.confidence_logit),
         squash(depth),
@@ -57,7 +60,11 @@ def signs_of_trouble(dense: Propagated) -> Float[Tensor, "view sign h w"]:
         squash(offset[:, :1]) / 2,
         (blur(_detail(dense.photo.mean(1, keepdim=True)), 2) + 0.003).log() + 4,
     ]
-    return torch.cat(signs, 1)
+
+
+def _quadratic(form: Float[Tensor, "sign sign"], *signs: Tensor) -> list[Tensor]:
+    joined = torch.cat(signs, 1).flatten(2)
+    return [(form.expand(len(joined), -1, -1) @ joined * joined).sum(1).view_as(signs[0])]
 
 
 def confidence(
@@ -66,7 +73,6 @@ def confidence(
     """`calibration` is a quadratic form in the signs. Without one, the network's own confidence."""
     logit = dense.answers[-1].confidence_logit
     if calibration:
-        signs = signs_of_trouble(dense)
-        form = signs.new_tensor(calibration)[..., None, None]
-        logit = (signs * F.conv2d(signs, form)).sum(1, keepdim=True)
+        form = logit.new_tensor(calibration)
+        (logit,) = in_bands(partial(_quadratic, form), *signs_of_trouble(dense))
     return upsample(logit.sigmoid(), dense.depth.shape[2:], dense.reduction)

@@ -57,7 +57,7 @@ def gather_examples(
         if judging:
             seen = judge_measurements(seen, shipped_judge(completer.device), judging)
         dense, chosen = propagate(seen, network, 1), rng.integers(np.prod(SIZE), size=PER_FRAME)
-        signs.append(signs_of_trouble(dense)[0].flatten(1).T[chosen])
+        signs.append(torch.cat(signs_of_trouble(dense), 1)[0].flatten(1).T[chosen])
         right.append(
             ((dense.depth - frame.truth).abs() < TOLERANCE * frame.truth).flatten()[chosen]
         )

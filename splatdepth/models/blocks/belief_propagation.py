@@ -76,6 +76,11 @@ def colour_contrast(
     return per_pixel(stack_cues(*(planes[k][:, None] for k in neighbours)))
 
 
+def _some_outputs(layer: nn.Module, features: Tensor, used: Tensor) -> Float[Tensor, "view h w _"]:
+    weight, bias = (values.index_select(0, used) for values in layer.parameters())
+    return per_pixel(F.conv2d(features, weight, bias))
+
+
 class LocalEdges(nn.Module):
     """One round's weights, expected differences and damping, towards the given neighbours."""
 
@@ -104,10 +109,7 @@ class LocalEdges(nn.Module):
     def _edges(self, features: Tensor, *prior: Tensor) -> list[Tensor]:
         contrast, unit, slope = map(per_pixel, prior)
         used = constant(self.neighbours, features, torch.int64)
-        logits, change = (
-            per_pixel(F.conv2d(features, *(x.index_select(0, used) for x in layer.parameters())))
-            for layer in (self.weight, self.difference)
-        )
+        logits, change = (_some_outputs(x, features, used) for x in (self.weight, self.difference))
         weight = positive(logits.addcmul(contrast, -12 * self.edge_stop))
         difference = (slope @ self.follow_slope.index_select(1, used)).addcmul(change, unit)
         damping = [(self.damping(features) - 1).sigmoid()] if self.damping else []

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.filters import blur, surface_slope
+from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.belief_propagation import (
     BeliefPropagation,
     Beliefs,
@@ -112,10 +113,10 @@ class Stage(nn.Module):
         else:
             guess = Guess.from_measurements(measured, known)
 
-        hidden = self.from_photo(photo)
-        if self.from_cues:
-            hidden += self.from_cues(self._cues(guess, measured, known))
-        pyramid = self.construction(rectify(hidden), earlier.pyramid if earlier else {})
+        cues = self._cues(guess, measured, known) if self.from_cues else []
+        (hidden,) = in_bands(self._stem, photo, *cues, reach=1 if stride == 1 else None)
+        pyramid = self.construction(hidden, earlier.pyramid if earlier else {})
+        del cues, hidden
         features = F.leaky_relu(pyramid[stride], LEAK)
         outputs = self.head(features).contiguous()
         residual, shift, trust, weights = outputs.tensor_split([1, 2, 3], 1)
@@ -134,12 +135,18 @@ class Stage(nn.Module):
         beliefs = self.propagation(features, evidence, prior, messages)
         return StageResult(beliefs, confidence_logit(beliefs, residual), pyramid)
 
+    def _stem(self, photo: Tensor, *cues: Tensor) -> list[Float[Tensor, "view width h w"]]:
+        hidden = self.from_photo(photo)
+        return [
+            rectify(hidden.add_(self.from_cues(stack_cues(*cues))) if self.from_cues else hidden)
+        ]
+
     def _cues(
         self,
         guess: Guess,
         measured: Float[Tensor, "view 1 h w"],
         known: Float[Tensor, "view 1 h w"],
-    ) -> Float[Tensor, "view cue h w"]:
+    ) -> list[Float[Tensor, "view _ h w"]]:
         log_depth = guess.log_depth
         cues = [log_depth, squash(surface_slope(log_depth) * (4 / UNIT))]
         if guess.confidence is not None:
@@ -149,7 +156,7 @@ class Stage(nn.Module):
             expected = blur(log_depth, 2) if guess.confidence is None else log_depth
             surprise = squash((measured - expected) / UNIT)
             cues += [2 * known, 2 * known * surprise, squash((guess.rivals - log_depth) / UNIT)]
-        return stack_cues(*cues)
+        return cues
 
     def _between_measurements(
         self,

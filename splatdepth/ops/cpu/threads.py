@@ -24,7 +24,7 @@ _importing_process = os.getpid()
 
 @partial(kernel, parallel=True)
 def _each_thread(callback: Callable[[int], None], threads: int) -> None:
-    for thread in numba.prange(threads):  # type: ignore[attr-defined]
+    for thread in numba.prange(threads):
         callback(thread)
 
 
