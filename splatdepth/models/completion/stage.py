@@ -114,7 +114,9 @@ class Stage(nn.Module):
             guess = Guess.from_measurements(measured, known)
 
         cues = self._cues(guess, measured, known) if self.from_cues else []
-        (hidden,) = in_bands(self._stem, photo, *cues, reach=1 if stride == 1 else None)
+        (hidden,) = (
+            self._stem(photo, *cues) if stride > 1 else in_bands(self._stem, photo, *cues, reach=1)
+        )
         pyramid = self.construction(hidden, earlier.pyramid if earlier else {})
         del cues, hidden
         features = F.leaky_relu(pyramid[stride], LEAK)
