@@ -42,11 +42,16 @@ def _commands() -> tyro.extras.SubcommandApp:
     return commands
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would report its own objects as leaked
+        gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         # Imports make half a million lasting objects, which collections would walk time and again.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
         # Large tensors come fresh from Linux each time, far faster in huge pages than in small.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     log = logging.getLogger("splatdepth")

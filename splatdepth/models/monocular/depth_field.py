@@ -7,11 +7,13 @@ import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
+from torch.optim.adam import adam
 
 from splatdepth.devices import has_bfloat16
 from splatdepth.geometry.cameras import size_within
@@ -25,6 +27,14 @@ from splatdepth.models.monocular.small import Estimator
 Maps = Float[Tensor, "view 1 h w"]
 _WARM_UP = 3  # steps
 _SHARE_OF_TIME = 0.8
+_ADAM: dict[str, Any] = {
+    "beta1": 0.75,
+    "beta2": 0.95,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,29 @@ def _slopes(maps: Maps, weight: Maps, order: int, stride: int = 1) -> Float[Tens
         if maps.shape[axis] > order
     )
     return sum((size.mean() for size in sizes), maps.new_zeros(()))
+
+
+class _Adam:
+    """torch's function, without its class, which takes a second or two to import the compiler."""
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        self.parameters = parameters
+        self.state = [
+            (torch.zeros_like(x), torch.zeros_like(x), x.new_zeros(())) for x in parameters
+        ]
+
+    def step(self, loss: Float[Tensor, ""], rate: float) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+        loss.backward()  # which lays each gradient out as its parameter is
+        used = [
+            (x, x.grad, *state)
+            for x, state in zip(self.parameters, self.state, strict=True)
+            if x.grad is not None
+        ]
+        values, grads, means, squares, steps = map(list, zip(*used, strict=True))
+        with torch.no_grad():
+            adam(values, grads, means, squares, [], steps, fused=True, lr=rate, **_ADAM)
 
 
 class NeuralDepthField:
@@ -101,15 +134,13 @@ class NeuralDepthField:
         total, weight = (F.interpolate(x, self.size, mode="area") for x in (sure * weight, weight))
         sure = total / (weight + 1e-9)
         weight = weight / (weight.amax((2, 3), keepdim=True) + 1e-9)
-        optimiser = torch.optim.Adam(self.head.parameters(), betas=(0.75, 0.95), fused=True)
+        optimiser = _Adam(list(self.head.parameters()))
         random, order = torch.Generator().manual_seed(seed), list[int]()
         for step, done in enumerate(progress, 1):
             order = order or torch.randperm(len(self.observations), generator=random).tolist()
             seen = self.observations[order.pop()]
-            optimiser.param_groups[0]["lr"] = self.rate * min(step / _WARM_UP, 1 - done)
-            optimiser.zero_grad()
-            self._loss(seen, sure[seen.view, None], weight[seen.view, None]).backward()
-            optimiser.step()
+            loss = self._loss(seen, sure[seen.view, None], weight[seen.view, None])
+            optimiser.step(loss, self.rate * min(step / _WARM_UP, 1 - done))
 
     @torch.no_grad()
     def answer(self, sure: Maps, weight: Maps) -> Maps:
