@@ -126,12 +126,10 @@ def _draw_tile(
                 after = before - weight
                 weight = if_less(MIN_TRANSMITTANCE, after, weight, 0)
                 store(planes, at + 4 * WIDE, if_less(MIN_TRANSMITTANCE, after, after, 0))
-                for place, value in ((end, after), (end + WIDE, broadcast_wide(taken))):
-                    store(
-                        ends,
-                        place,
-                        if_less(MIN_TRANSMITTANCE, after, value, load_wide(ends, place)),
-                    )
+                # As sums. A choice would become a masked store, which AMD's AVX2 is very slow at.
+                count = load_wide(ends, end + WIDE)
+                store(ends, end + WIDE, count + if_less(MIN_TRANSMITTANCE, after, taken - count, 0))
+                store(ends, end, load_wide(ends, end) - weight)
                 for plane in range(4):
                     place = at + plane * WIDE
                     store(planes, place, load_wide(planes, place) + weight * values[plane])
