@@ -62,7 +62,7 @@ def test_every_recipe_parses(name):
     ("recipe", "model"),
     [
         ("lite-furnished.yaml", "lite"),
-        ("completion-furnished.yaml", "completion"),
+        ("completion-longer.yaml", "completion"),
         ("monocular.yaml", "monocular"),
         ("dino-head.yaml", "dino-head"),
     ],
