@@ -20,7 +20,9 @@ def loop(*field):
 @pytest.mark.parametrize(
     "sweep", [sweep_straight, chains.sweep_straight, propagation.with_empty_diagonals]
 )
-@pytest.mark.parametrize("grid", [(1, 1, 1), (1, 1, 2), (2, 3, 8), (3, 9, 6), (2, 5, 131)])
+@pytest.mark.parametrize(
+    "grid", [(1, 1, 1), (1, 1, 2), (2, 3, 8), (3, 9, 6), (1, 12, 7), (2, 5, 131)]
+)
 def test_every_sweep_without_diagonals_matches_the_loop(sweep, grid):
     assert_same_values_and_gradients(sweep, loop, random_field(*grid))
 

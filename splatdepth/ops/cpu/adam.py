@@ -6,10 +6,8 @@ from torch import Tensor
 from splatdepth.ops.cpu.runtime import Floats, kernel
 from splatdepth.ops.cpu.simd import WIDE, any_less, if_less, load_wide, pick, root, store
 from splatdepth.ops.cpu.threads import launch
-from splatdepth.ops.cpu.vectors import dealt
+from splatdepth.ops.cpu.vectors import chunk, chunks
 from splatdepth.ops.reference import adam as reference
-
-_CHUNK = 1024  # rows to a task
 
 
 @kernel
@@ -26,8 +24,8 @@ def _step(
     (count, width), size = values.shape, values.size
     beta_1, beta_2, floor = constants[0], constants[1], constants[2]
     for task in range(first, stop):
-        start = dealt(task, -(-count // _CHUNK)) * _CHUNK
-        for row in range(start, min(start + _CHUNK, count - WIDE + 1), WIDE):
+        start, end = chunk(task, count)
+        for row in range(start, min(end, count - WIDE + 1), WIDE):
             rates = load_wide(row_rates, row)
             if not any_less(0, rates):
                 continue
@@ -57,7 +55,7 @@ def sparse_adam(
     pattern = np.stack(np.meshgrid(np.arange(WIDE), column_rates.numpy(), indexing="ij"))
     launch(
         _step,
-        -(-len(values) // _CHUNK),
+        chunks(len(values)),
         values,
         grad,
         moments,

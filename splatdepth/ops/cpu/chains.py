@@ -40,6 +40,15 @@ def _cavity(evidence: Floats, messages: Floats, pixel: int, k: int, part: int) -
     return evidence[_at(2 * pixel + part)] + aside + messages[_at(at + k)]
 
 
+@inlined
+def _sent(
+    evidence: Floats, messages: Floats, sender: int, k: int, difference: float
+) -> tuple[float, float]:
+    """The cavity's information and precision, with the edge's difference added to its mean."""
+    lam = _cavity(evidence, messages, sender, k, 1)
+    return _cavity(evidence, messages, sender, k, 0) + lam * difference, lam
+
+
 @kernel
 def _sweep(
     first: int,
@@ -56,13 +65,9 @@ def _sweep(
             for offset in offsets:
                 sender = start + step * onward + offset
                 link, slot = _at(4 * (sender + onward) + k), 8 * (sender + onward) + k
-                eta, lam = (
-                    _cavity(evidence, messages, sender, k, 0),
-                    _cavity(evidence, messages, sender, k, 1),
-                )
+                eta, lam = _sent(evidence, messages, sender, k, difference[link])
                 keep = damping[link]
                 gain = (_ONE - keep) * weight[link] / (weight[link] + lam)
-                eta += lam * difference[link]
                 messages[_at(slot)] = keep * messages[_at(slot)] + gain * eta
                 messages[_at(slot + 4)] = keep * messages[_at(slot + 4)] + gain * lam
 
@@ -86,11 +91,7 @@ def _unsweep(
             for offset in offsets:
                 sender = start + step * onward + offset
                 link, slot = _at(4 * (sender + onward) + k), 8 * (sender + onward) + k
-                eta, lam = (
-                    _cavity(evidence, messages, sender, k, 0),
-                    _cavity(evidence, messages, sender, k, 1),
-                )
-                eta += lam * difference[link]
+                eta, lam = _sent(evidence, messages, sender, k, difference[link])
                 inverse = _ONE / (weight[link] + lam)
                 gain, keep = weight[link] * inverse, damping[link]
                 old_eta, old_lam = old[_at(slot)], old[_at(slot + 4)]

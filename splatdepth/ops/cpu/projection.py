@@ -29,9 +29,9 @@ from splatdepth.ops.cpu.vectors import (
     Triple,
     apply,
     apply_transposed,
+    chunk,
     clamp,
     cross,
-    dealt,
     dot,
     plus,
     scaled,
@@ -41,7 +41,6 @@ from splatdepth.ops.splatting import DILATION, FRUSTUM_MARGIN, MAX_POWER, MIN_AL
 
 RECORD = WIDE
 """Floats in a splat's record, or in its gradient's: one cache line."""
-_CHUNK = 1024  # Gaussians to a task
 _basis = inlined(inspect.unwrap(harmonic_polynomials))  # from under any run-time shape checker
 _STENCIL = ((0.25, 8 / 3), (-0.25, -8 / 3), (0.5, -1 / 3), (-0.5, 1 / 3))
 """Steps and weights that give a cubic's derivative exactly."""
@@ -130,11 +129,12 @@ def _colours(harmonics: Floats, i: int, offset: Triple) -> Triple:
 
 @part
 def _project_chunk(
-    gaussians: tuple[Floats, ...], lens: Floats, splats: Floats, boxes: Floats, first: int
+    gaussians: tuple[Floats, ...], lens: Floats, splats: Floats, boxes: Floats, task: int
 ) -> None:
     means, wxyz, scales, opacities, harmonics = gaussians
     count = len(means)
-    for start in range(first, min(first + _CHUNK, count), WIDE):
+    first, stop = chunk(task, count)
+    for start in range(first, stop, WIDE):
         i = min(start, count - WIDE)  # the last sixteen overlap those before
         offset, opacity = _offsets(means, i, lens), load_wide(opacities, i)
         depth = dot(_row(lens, 2), offset)
@@ -210,11 +210,12 @@ def _unproject_chunk(
     splats: Floats,
     sums: Floats,
     grads: tuple[Floats, ...],
-    first: int,
+    task: int,
 ) -> None:
     means, wxyz, scales, opacities, harmonics = gaussians
     d_means, d_wxyz, d_scales, d_opacities, d_harmonics = grads
-    for start in range(first, min(first + _CHUNK, len(means)), WIDE):
+    first, stop = chunk(task, len(means))
+    for start in range(first, stop, WIDE):
         i = min(start, len(means) - WIDE)
         kept = gather(sums, RECORD * i + 10, RECORD)
         if not any_less(0, kept):
@@ -258,14 +259,6 @@ def _unproject_chunk(
         _put(d_means, 3 * i, 3, d_mean, kept)
 
 
-def chunks(count: int) -> int:
-    """The number of tasks for so many Gaussians. There must be at least sixteen of those."""
-    return -(-count // _CHUNK)
-
-
-_chunks = inlined(inspect.unwrap(chunks))
-
-
 @kernel
 def project(
     first: int,
@@ -277,10 +270,10 @@ def project(
 ) -> None:
     """Fill `splats`, and the rows of `boxes`: left, top, right, bottom and depth.
 
-    `right` is 0 for a Gaussian that cannot be seen.
+    `right` is 0 for a Gaussian that cannot be seen. There must be at least sixteen.
     """
     for task in range(first, stop):
-        _project_chunk(gaussians, lens, splats, boxes, dealt(task, _chunks(len(splats))) * _CHUNK)
+        _project_chunk(gaussians, lens, splats, boxes, task)
 
 
 @kernel
@@ -295,5 +288,4 @@ def project_backward(
 ) -> None:
     """Fill the Gaussians' gradients, from what `compositing.sum_by_splat` leaves."""
     for task in range(first, stop):
-        start = dealt(task, _chunks(len(splats))) * _CHUNK
-        _unproject_chunk(gaussians, lens, splats, sums, grads, start)
+        _unproject_chunk(gaussians, lens, splats, sums, grads, task)

@@ -162,8 +162,8 @@ def _unsweep(
         _unsweep_image(field, messages, trail, grads, image, height, width)
 
 
-def _flat(*tensors: Tensor) -> tuple[Floats, ...]:
-    return tuple(tensor.detach().contiguous().view(-1).numpy() for tensor in tensors)
+def _flat(*tensors: Tensor) -> tuple[Tensor, ...]:
+    return tuple(tensor.flatten() for tensor in tensors)
 
 
 def _copy(tensor: Tensor) -> Tensor:

@@ -12,11 +12,12 @@ from torch.autograd.function import once_differentiable
 from splatdepth.geometry.cameras import Cameras
 from splatdepth.geometry.gaussians import Gaussians
 from splatdepth.ops.cpu.compositing import ENDS, draw, draw_backward, sum_by_splat
-from splatdepth.ops.cpu.projection import RECORD, chunks, project, project_backward
+from splatdepth.ops.cpu.projection import RECORD, project, project_backward
 from splatdepth.ops.cpu.runtime import Floats
 from splatdepth.ops.cpu.simd import WIDE
 from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.cpu.tiles import TILE, bin_splats
+from splatdepth.ops.cpu.vectors import chunks
 
 
 class _Rasterise(torch.autograd.Function):

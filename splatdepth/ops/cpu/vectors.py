@@ -1,9 +1,13 @@
 """Small algebra for kernels. A triple is a tuple of three numbers, or of three sets of lanes."""
 
+import inspect
+
 import numpy as np
 
 from splatdepth.ops.cpu.runtime import Floats, inlined
 from splatdepth.ops.cpu.simd import WIDE, Lanes, if_less
+
+_CHUNK = 1024  # rows of a table to a task
 
 Triple = tuple[Lanes, Lanes, Lanes]
 Matrix = tuple[Triple, Triple, Triple]
@@ -21,6 +25,21 @@ def aligned_zeros(count: int) -> Floats:
 def dealt(task: int, tasks: int) -> int:
     """Threads take runs of tasks. A prime stride deals busy and idle ones evenly among them."""
     return task * 1_000_003 % tasks
+
+
+def chunks(rows: int) -> int:
+    """The number of tasks for a table."""
+    return -(-rows // _CHUNK)
+
+
+_chunks = inlined(inspect.unwrap(chunks))  # from under any run-time shape checker
+
+
+@inlined
+def chunk(task: int, rows: int) -> tuple[int, int]:
+    """A task's first row, and the one after its last."""
+    first = dealt(task, _chunks(rows)) * _CHUNK
+    return first, min(first + _CHUNK, rows)
 
 
 @inlined
