@@ -21,6 +21,7 @@ from splatdepth.formats.point_clouds import MAX_POINTS
 from splatdepth.geometry.cameras import pixel_rays
 from splatdepth.geometry.intrinsics import intrinsics_fault
 from splatdepth.geometry.scans import Calibration
+from splatdepth.ops.memory import empty
 
 Array = np.ndarray | Tensor
 _SCAN_COLUMNS = 8  # at most. Anything wider is a depth map.
@@ -38,6 +39,8 @@ class Observation:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(torch.cat(maps) for maps in columns if maps[0] is not None))
 
@@ -69,7 +72,7 @@ def checked_image(image: Array) -> Float[Tensor, "1 3 height width"]:
     if values.ndim != 3 or len(values) not in (1, 3, 4) or values.numel() == 0:
         raise InputError(f"the image must be [height, width, 3], not {list(image.shape)}")
     white = {torch.uint8: 255, torch.uint16: 65535}.get(values.dtype, 1)
-    values = values[:3].contiguous().float() / white
+    values = empty(*values[:3].shape, device=values.device).copy_(values[:3]).div_(white)
     darkest, brightest = values.aminmax()
     if not (darkest >= 0 and brightest <= 1):
         raise InputError("the image must be uint8, uint16, or finite and between 0 and 1")

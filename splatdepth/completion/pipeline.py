@@ -52,7 +52,7 @@ def complete_batch(
     depth, chance = dense.depth, confidence(dense, network.config.calibration)
     if refinement:
         depth = refine_completion(believed, dense, chance, network, refinement, settings.field)
-    if settings.keep_measurements or network.config.keeps_measurements:
+    if settings.keep_measurements or (refinement and network.config.keeps_measurements):
         depth = seen.measured.where(believed.measured > 0, depth)
     overruled = (seen.measured > 0) & (believed.measured == 0)
     return Completion(depth[:, 0], chance[:, 0], overruled[:, 0])

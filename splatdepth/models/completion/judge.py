@@ -17,7 +17,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from splatdepth.formats.weights import read_weights
-from splatdepth.geometry.filters import blur, fill
+from splatdepth.geometry.filters import box_sum, coarser_fill, even_sized
 from splatdepth.models.blocks.layers import part_size, squash
 
 SHIPPED = Path(__file__).with_suffix(".safetensors")
@@ -27,6 +27,7 @@ _WINDOW = sorted(product(range(-_REACH, _REACH + 1), repeat=2), key=lambda step:
 _RING = _WINDOW[1:9]
 _RING_LEVELS = 3  # coarser than the window, so that a clump of strays is not its own only witness
 _PIXELS_PER_SUSPECT, _MOST_SUSPECTS = 48, 16384
+_SURFACE_WEIGHT = 0.2  # of one measurement, so that the surface is a mean of several
 _CUES, _WIDTH = 16, 24
 
 Depth = Float[Tensor, "view 1 h w"]
@@ -53,15 +54,20 @@ def _read(maps: Tensor, pixel: Tensor) -> Tensor:
 
 def _suspects(log_depth: Depth, known: Bool[Tensor, "view 1 h w"]) -> Int[Tensor, "view suspect"]:
     """The measurements farthest from a smooth surface through all. The rest go unquestioned."""
-    count = min(math.ceil(known[0].numel() / _PIXELS_PER_SUSPECT), _MOST_SUSPECTS)
-    if not torch.compiler.is_exporting():
-        count = min(count, int(known.sum((1, 2, 3)).max()))
-    distance = (log_depth - fill(log_depth, 0.2 * known)).abs().where(known, -1)
-    return distance.flatten(1).topk(count, sorted=False).indices
+    pixels = known[0].numel()
+    if torch.compiler.is_exporting():
+        places = torch.arange(pixels, device=known.device)
+    else:
+        places = known.any(0).flatten().nonzero()[:, 0]
+    count = min(math.ceil(pixels / _PIXELS_PER_SUSPECT), _MOST_SUSPECTS, len(places))
+    surface = coarser_fill(log_depth, known.float().mul_(_SURFACE_WEIGHT))
+    surface, log_depth, known = (x.flatten(1)[:, places] for x in (surface, log_depth, known))
+    distance = (log_depth - _SURFACE_WEIGHT * surface).abs().where(known, -1)
+    return places[distance.topk(count, sorted=False).indices]
 
 
 def _halved(cells: Tensor) -> Tensor:
-    cells = F.pad(cells, (0, cells.shape[3] % 2, 0, cells.shape[2] % 2))
+    cells = even_sized(cells)
     cells = torch.maximum(cells[:, :, ::2], cells[:, :, 1::2])
     return torch.maximum(cells[..., ::2], cells[..., 1::2])
 
@@ -76,12 +82,12 @@ def _witnesses(
     """
     height, width = known.shape[2:]
     numbers = torch.arange(1, height * width + 1, dtype=torch.int32, device=known.device)
-    levels = [numbers.view(height, width) * known]
+    levels = [numbers.view(height, width).where(known, 0)]
     while max(levels[-1].shape[2:]) > 2:
         levels.append(_halved(levels[-1]))
     levels = [F.pad(cells, (_REACH,) * 4) for cells in levels]
     table = torch.cat([cells.flatten(1) for cells in levels], 1)
-    crowds = torch.cat([blur((cells > 0).float(), _REACH).flatten(1) for cells in levels], 1)
+    crowds = [box_sum((cells > 0).byte(), _REACH).flatten(1) for cells in levels]
 
     def each_level(values: list[int]) -> Tensor:
         return suspect.new_tensor(values)
@@ -96,7 +102,7 @@ def _witnesses(
         level, (down, right) = level.clamp(max=len(levels) - 1), suspect.new_tensor(steps).T
         return _read(table, homes.gather(2, level) + down * strides[level] + right) - 1
 
-    crowd = (_read(crowds, homes) * len(_WINDOW)).round().clamp(max=NEAREST + 1)
+    crowd = _read(torch.cat(crowds, 1), homes).float().clamp(max=NEAREST + 1)
     level = crowd.argmax(2, keepdim=True)  # the first, where several have enough
     window = around(level, _WINDOW)
     window = window.where(window != suspect[..., None], -1)
@@ -120,7 +126,7 @@ def _colour_cues(
 def hear(photo: Float[Tensor, "view 3 h w"], depth: Depth) -> Hearing:
     """`depth` is 0 where it is missing."""
     known, width = depth > 0, depth.shape[3]
-    log_depth = depth.where(known, 1).log()
+    log_depth = depth.where(known, 1).log_()
     suspect = _suspects(log_depth, known)
     own, witness = suspect[..., None], _witnesses(known, suspect)
     present = witness >= 0
