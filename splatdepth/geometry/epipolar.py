@@ -45,7 +45,7 @@ class Rig:
         return ((theirs - self.cameras.positions[:, None]) @ self.cameras.rotations).float()
 
     @cached_property
-    def _lines(self) -> tuple[Tensor, Tensor]:
+    def lines(self) -> tuple[Tensor, Tensor]:
         """A pixel lands at `far + inverse depth * epipole`, in homogeneous pixel coordinates."""
         others = self.others or self.cameras
         from_world = (others.intrinsics @ others.rotations.mT)[self.neighbours]
@@ -57,18 +57,16 @@ class Rig:
     def project(
         self,
         inverse_depth: Float[Tensor, "view #height #width candidate"],
-        band: slice = slice(None),
     ) -> tuple[
-        Float[Tensor, "2 view rows columns neighbour candidate"],
-        Float[Tensor, "view rows columns neighbour candidate"],
+        Float[Tensor, "2 view height width neighbour candidate"],
+        Float[Tensor, "view height width neighbour candidate"],
     ]:
-        """Pixel positions in the neighbours, and depth there over depth here, for a band of rows.
+        """Pixel positions in the neighbours, and depth there over depth here.
 
         Points behind a neighbour have a ratio of 0 and a position that is not finite.
         """
-        far, epipole = self._lines
-        inverse_depth = inverse_depth.detach().expand(-1, self.cameras.height, -1, -1)
-        point = torch.addcmul(far[:, :, band], epipole, inverse_depth[:, band, :, None])
+        far, epipole = self.lines
+        point = torch.addcmul(far, epipole, inverse_depth.detach()[:, :, :, None])
         ratio = point[2].clamp_(min=0)
         return point[:2].div_(ratio), ratio
 
@@ -79,7 +77,7 @@ class Rig:
         Float[Tensor, "view neighbour 1 height width"],
     ]:
         """`project` for one depth a pixel, and differentiable with respect to it."""
-        far, epipole = self._lines
+        far, epipole = self.lines
         point = torch.addcmul(far[..., 0], epipole[..., 0], inverse_depth[:, 0, :, :, None])
         ratio = point[2].clamp(min=1e-3)
         return point[:2] / ratio, ratio.permute(0, 3, 1, 2)[:, :, None]

@@ -9,6 +9,8 @@ from jaxtyping import Float, Int32, Int64
 from torch import Tensor
 
 from splatdepth.geometry.constants import constant
+from splatdepth.geometry.epipolar import Rig
+from splatdepth.ops.cpu.epipolar import index_candidates
 from splatdepth.ops.dispatch import backend
 
 
@@ -28,14 +30,9 @@ class WarpIndex:
         cls,
         xy: Float[Tensor, "2 view height width neighbour candidate"],
         neighbours: Int64[Tensor, "view neighbour"],
-        height: int | None = None,
     ) -> Self:
-        """Index pixel positions in other views' maps. Positions that are not finite are outside.
-
-        `height` is that of the maps, if the positions are only those of some of their rows.
-        """
-        _, views, rows, width, _, _ = xy.shape
-        height = height or rows
+        """Index pixel positions in other views' maps. Any that are not finite are outside."""
+        _, views, height, width, _, _ = xy.shape
         size = constant((width, height), xy).view(2, 1, 1, 1, 1, 1)
         texel = xy.detach().nan_to_num(-1.0).sub_(0.5)
         nearest = texel.clamp(torch.zeros_like(size), size - 1)
@@ -48,12 +45,14 @@ class WarpIndex:
         return cls(index.flatten(-2), nearest.sub_(corner).flatten(-2), (views, height, width))
 
     @classmethod
-    def from_bands(cls, bands: Sequence[Self]) -> Self:
-        """Join bands of rows, from top to bottom."""
-        if len(bands) == 1:
-            return bands[0]
-        fraction = torch.cat([band.fraction for band in bands if band.fraction is not None], 2)
-        return cls(torch.cat([band.index for band in bands], 1), fraction, bands[0].maps)
+    def from_candidates(
+        cls, rig: Rig, inverse_depth: Float[Tensor, "view #height #width candidate"]
+    ) -> Self:
+        """Index where each pixel's candidates land in each of its view's neighbours."""
+        if not (inverse_depth.is_cpu and inverse_depth.dtype == torch.float32):
+            return cls.from_positions(rig.project(inverse_depth)[0], rig.neighbours)
+        maps = len(rig.neighbours), rig.cameras.height, rig.cameras.width
+        return cls(*index_candidates(rig, inverse_depth.expand(maps[0], -1, -1, -1)), maps)
 
     @classmethod
     def from_offsets(

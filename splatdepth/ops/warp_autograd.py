@@ -14,6 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from splatdepth.ops.memory import empty
+
 Kernel = Callable[[str, Tensor, Tensor, Tensor, Tensor, Tensor | None], None]
 _ROLES = ("vectors", "weights", "maps")
 
@@ -22,9 +24,8 @@ def _compute(
     kernel: Kernel, writes: str, shape: Sequence[int], known: dict[str, Tensor], *warp: Any
 ) -> Tensor:
     index, fraction = warp
-    out = (torch.zeros if writes == "maps" else torch.empty)(
-        shape, dtype=torch.float32, device=index.device
-    )
+    out = empty(*shape, device=index.device)
+    out = out.zero_() if writes == "maps" else out
     vectors, weights, maps = (known.get(role, out).contiguous() for role in _ROLES)
     fraction = None if fraction is None else fraction.float().flatten(1, -2).contiguous()
     kernel(

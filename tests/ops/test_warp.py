@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_same_values_and_gradients
 
+from splatdepth.geometry.epipolar import Rig
 from splatdepth.ops import warp
 from splatdepth.ops.cpu import warp as cpu
 from splatdepth.ops.reference import warp as reference
@@ -50,6 +51,20 @@ def test_indices_and_fractions_read_what_grid_sample_reads():
     )
     expected = (warped.permute(0, 2, 3, 1) * query).sum(-1) * (grid.abs() <= 1).all(-1)
     torch.testing.assert_close(scores[..., 0], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (9, 14)])
+def test_candidates_are_indexed_where_they_project(scene, size):
+    rig = Rig(scene.views.cameras[:3].resized(9, 14), torch.tensor([[1, 2], [0, 2], [0, 1]]))
+    inverse_depth = (4 * torch.randn(3, *size, 40)).exp() / 10  # some are behind a neighbour
+    found = warp.WarpIndex.from_candidates(rig, inverse_depth)
+    plain = warp.WarpIndex.from_positions(rig.project(inverse_depth)[0], rig.neighbours)
+    assert 0.1 < (plain.index < 0).float().mean() < 0.9
+    assert torch.equal(found.index < 0, plain.index < 0)
+    query, key = torch.randn(2, 3, 9, 14, 8)
+    torch.testing.assert_close(
+        *(warp.correlate(query, key, x) for x in (found, plain)), atol=1e-3, rtol=0
+    )
 
 
 def test_indices_refuse_maps_of_another_size():

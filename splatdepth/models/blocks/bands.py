@@ -10,13 +10,16 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-BAND_VALUES = 1_000_000  # of all inputs together
+from splatdepth.ops.memory import empty
+
+BAND_VALUES = 3_000_000  # of all inputs together
 
 
 def _whole(band: Tensor, height: int) -> Tensor:
-    layout = torch.channels_last if band.stride(1) == 1 else torch.contiguous_format
-    size = (*band.shape[:2], height, band.shape[3])
-    return torch.empty(size, dtype=band.dtype, memory_format=layout)
+    views, channels, _, width = band.shape
+    if band.stride(1) == 1:
+        return empty(views, height, width, channels, dtype=band.dtype).permute(0, 3, 1, 2)
+    return empty(views, channels, height, width, dtype=band.dtype)
 
 
 def in_bands(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -63,6 +64,10 @@ def colour_contrast(
     images: Float[Tensor, "view colour h w"], neighbours: tuple[int, ...] = _ALL
 ) -> Float[Tensor, "view h w neighbour"]:
     """The distance in colour from each pixel to its neighbours."""
+    return per_pixel(in_bands(partial(_contrast, neighbours), images, reach=1)[0])
+
+
+def _contrast(neighbours: tuple[int, ...], images: Tensor) -> list[Tensor]:
     padded, planes = F.pad(images, (2, 2, 2, 2), mode="replicate"), {}
 
     def moved(maps: Tensor, down: int, right: int) -> Tensor:
@@ -73,7 +78,7 @@ def colour_contrast(
         change = moved(padded, *NEIGHBOURS[k]) - moved(padded, 0, 0)
         distance = (change * change).sum(1).clamp(min=1e-5).sqrt()
         planes[k], planes[7 - k] = moved(distance, 0, 0), moved(distance, *NEIGHBOURS[7 - k])
-    return per_pixel(stack_cues(*(planes[k][:, None] for k in neighbours)))
+    return [stack_cues(*(planes[k][:, None] for k in neighbours))]
 
 
 def _some_outputs(layer: nn.Module, features: Tensor, used: Tensor) -> Float[Tensor, "view h w _"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -12,6 +13,14 @@ from splatdepth.models.blocks.precision import tolerates_bfloat16
 from splatdepth.models.blocks.windows import Windows
 
 _FLOOR = 1e-10
+
+
+def _strongest(weights: Float[Tensor, "*query key"], keep: int) -> Float[Tensor, "*query key"]:
+    """1 for each query's strongest keys, and 0 for the others."""
+    if weights.is_cpu and weights.dtype == torch.float32:
+        # NumPy's sort is several times as fast as torch's selection. Ties for last place all stay.
+        return weights.clone().ge_(torch.from_numpy(np.sort(weights.numpy())[..., -keep, None]))
+    return torch.zeros_like(weights).scatter_(-1, weights.topk(keep, sorted=False).indices, 1)
 
 
 def focus(
@@ -26,12 +35,11 @@ def focus(
     else:
         alive = inherited.detach().sign()
         floor = _FLOOR * alive
-        weights = floor.addcmul(scores.add(alive - 1, alpha=1e4).softmax(-1), inherited)
+        weights = floor.addcmul_(alive.sub_(1).mul_(1e4).add_(scores).softmax(-1), inherited)
         weights = weights / (weights.sum(-1, keepdim=True) + _FLOOR)
     if keep >= weights.shape[-1]:
         return weights
-    strongest, keys = weights.topk(keep, sorted=False)
-    return torch.zeros_like(weights).scatter_(-1, keys, strongest)
+    return weights * _strongest(weights.detach(), keep)
 
 
 class FocusedLayer(nn.Module):

@@ -15,6 +15,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.models.blocks.precision import tolerates_bfloat16
+from splatdepth.ops.maps import add_enlarged, convolve_3x3
 
 LEAK = 0.1
 
@@ -48,6 +49,11 @@ def rectify(x: Float[Tensor, "*any"]) -> Float[Tensor, "*any"]:
     return F.leaky_relu_(x, LEAK)
 
 
+def gelu(x: Float[Tensor, "*any"]) -> Float[Tensor, "*any"]:
+    """In place."""
+    return torch.ops.aten.gelu_(x)
+
+
 def upsample(
     coarse: Float[Tensor, "view channel _ _"], size: Sequence[int], factor: int = 2
 ) -> Float[Tensor, "view channel h w"]:
@@ -57,11 +63,19 @@ def upsample(
     return F.interpolate(coarse, scale_factor=factor, mode="bilinear")[..., : size[0], : size[1]]
 
 
+class Convolution(nn.Conv2d):
+    def forward(self, x: Float[Tensor, "view _ _ _"]) -> Float[Tensor, "view _ _ _"]:
+        usual = self.stride == self.padding == self.dilation == (1, 1) and self.groups == 1
+        if usual and self.kernel_size == (3, 3) and self.padding_mode == "zeros":
+            return convolve_3x3(x, self.weight, self.bias)
+        return super().forward(x)
+
+
 def convolution(
     inputs: int, outputs: int, size: int = 3, *, stride: int = 1, dilation: int = 1, gain: float = 1
 ) -> nn.Conv2d:
     """A convolution that starts out scaling its input's variance by about `gain` squared."""
-    layer = nn.Conv2d(inputs, outputs, size, stride, dilation * ((size - 1) // 2), dilation)
+    layer = Convolution(inputs, outputs, size, stride, dilation * ((size - 1) // 2), dilation)
     nn.init.normal_(layer.weight, std=gain * (inputs * size**2) ** -0.5)
     nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
     return layer
@@ -99,7 +113,7 @@ class Merge(nn.Module):
     def forward(
         self, coarse: Float[Tensor, "view coarse _ _"], fine: Float[Tensor, "view fine h w"]
     ) -> Float[Tensor, "view fine h w"]:
-        return self.mix(rectify(upsample(self.narrow(coarse), fine.shape[2:]).add_(fine)))
+        return self.mix(add_enlarged(fine, self.narrow(coarse), leak=LEAK))
 
 
 class UNet(nn.Module):
@@ -132,7 +146,7 @@ def use_channels_last(network: nn.Module) -> None:
 
 def same_size(inputs: int, outputs: int, size: int = 3, **options: Any) -> nn.Conv2d:
     """A padded convolution with torch's own initialisation, as published networks use."""
-    return nn.Conv2d(inputs, outputs, size, padding=size // 2, **options)
+    return Convolution(inputs, outputs, size, padding=size // 2, **options)
 
 
 def linear(

@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
-from splatdepth.models.blocks.layers import as_maps, linear, per_pixel, resize_corners, same_size
+from splatdepth.models.blocks.layers import (
+    as_maps,
+    gelu,
+    linear,
+    per_pixel,
+    resize_corners,
+    same_size,
+)
 from splatdepth.models.idesplat import epipolar
+from splatdepth.ops.maps import convolve_3x3
 
 # Width, candidates, U-Net width and levels, and the window's radius as a share of the range.
 ROUNDS = ((256, 257, 32, 3, 1.0), (64, 129, 16, 4, 1 / 8), (32, 65, 8, 5, 1 / 32))
@@ -28,14 +35,13 @@ class UpBlock(nn.Module):
         self, x: Float[Tensor, "view _ _ _"], then: Float[Tensor, "out half"] | None = None
     ) -> Tensor:
         """`then` is a per-pixel matrix to apply after. It is folded into the last convolution."""
-        x = F.gelu(self.enlarge(x))
+        x = gelu(self.enlarge(x))
         if then is None:
             return self.mix(x)
         weight = torch.einsum("om,mihw->oihw", then, self.mix.weight)
         assert self.mix.bias is not None
-        return F.conv2d(
-            x, weight.contiguous(memory_format=torch.channels_last), then @ self.mix.bias, padding=1
-        )
+        weight = weight.contiguous(memory_format=torch.channels_last)
+        return convolve_3x3(x, weight, then @ self.mix.bias)
 
 
 class Fuse(nn.Module):

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float, Int32, Int64
 from torch import Tensor, nn
 
 from splatdepth.geometry.cameras import Cameras, pixel_rays
 from splatdepth.geometry.epipolar import Rig
-from splatdepth.models.blocks.layers import Linear, as_maps, part_size, per_pixel, same_size
+from splatdepth.models.blocks.layers import Linear, as_maps, gelu, part_size, per_pixel, same_size
 from splatdepth.models.idesplat.unet import SimilarityUNet
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
 
@@ -109,8 +108,8 @@ class ConvolutionalFeedForward(nn.Module):
         self.spread = same_size(2 * width, 2 * width, 5, groups=2 * width)
 
     def forward(self, x: Float[Tensor, "view h w width"]) -> Float[Tensor, "view h w width"]:
-        y = F.gelu(self.fc1(self.norm(x)))
-        return self.fc2(per_pixel(F.gelu(self.spread(as_maps(y)))).add_(y)).add_(x)
+        y = gelu(self.fc1(self.norm(x)))
+        return self.fc2(per_pixel(gelu(self.spread(as_maps(y)))).add_(y)).add_(x)
 
 
 class EpipolarLayer(nn.Module):

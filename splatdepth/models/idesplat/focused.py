@@ -1,13 +1,12 @@
 """The released network's Gaussian focused module: two chains, of plain and of shifted windows."""
 
 import torch
-import torch.nn.functional as F
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.models.blocks.focused import focus
-from splatdepth.models.blocks.layers import Linear, as_maps, part_size, per_pixel, same_size
+from splatdepth.models.blocks.layers import Linear, as_maps, gelu, part_size, per_pixel, same_size
 from splatdepth.models.blocks.precision import tolerates_bfloat16
 from splatdepth.models.blocks.windows import Windows
 from splatdepth.models.idesplat.epipolar import ConvolutionalFeedForward
@@ -54,7 +53,7 @@ class FocusedLayer(nn.Module):
             weights.append(focus(scores, inherited[group] if inherited else None, self.keep))
             mixed.append(weights[-1] @ value[part])
         attended = windows.join(rearrange(torch.cat(mixed), "n head t c -> 1 n t (head c)"))
-        x = x + self.merge(attended + per_pixel(F.gelu(self.local(as_maps(values)))))
+        x = x + self.merge(attended + per_pixel(gelu(self.local(as_maps(values)))))
         return self.feed_forward(x), weights
 
 

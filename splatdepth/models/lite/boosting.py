@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from splatdepth.geometry.epipolar import Rig
 from splatdepth.models.blocks.bands import in_bands
-from splatdepth.models.blocks.layers import as_maps, convolution, part_size, per_pixel, unit_length
+from splatdepth.models.blocks.layers import as_maps, convolution, per_pixel, unit_length
 from splatdepth.models.lite.candidates import Candidates
 from splatdepth.ops.warp import WarpIndex, aggregate, correlate
 
-_BAND_SAMPLES = 300_000  # whose dozen intermediate values fit a CPU's cache
+_NEGLIGIBLE = 1e-5  # of probability. Most candidates have less, and are not read.
 
 
 def boost(
@@ -39,14 +41,9 @@ class EpipolarSamples:
 
     @classmethod
     def from_candidates(cls, candidates: Candidates, rig: Rig) -> Self:
-        depths, height, bands, seen_by = candidates.inverse_depth, rig.cameras.height, [], []
-        per_row = rig.neighbours.numel() * rig.cameras.width * depths.shape[3]
-        rows = part_size(depths, _BAND_SAMPLES // per_row + 1)
-        for top in range(0, height, rows):
-            xy, _ = rig.project(depths, slice(top, top + rows))
-            bands.append(WarpIndex.from_positions(xy, rig.neighbours, height))
-            seen_by.append((bands[-1].index >= 0).float().view(xy.shape[1:]).sum(3))
-        return cls(candidates, WarpIndex.from_bands(bands), torch.cat(seen_by, 1), rig)
+        warp = WarpIndex.from_candidates(rig, candidates.inverse_depth)
+        each = (warp.index >= 0).float().chunk(rig.neighbours.shape[1], 3)
+        return cls(candidates, warp, reduce(Tensor.add, each), rig)
 
     def similarity(
         self, keys: Float[Tensor, "view h w key"]
@@ -90,15 +87,28 @@ class EpipolarAttention(nn.Module):
         self.update = convolution(key_width, width, 1)
 
     def forward(self, state: Matching, samples: EpipolarSamples) -> Matching:
-        keys = unit_length(per_pixel(self.key(state.features)))
+        keys = per_pixel(in_bands(self._keys, state.features)[0])
         similarity = samples.similarity(keys)
         evidence = self.refiner(
             Matching(state.features, state.log_probability, similarity), samples
         )
-        belief = boost(state.log_probability, evidence) if self.boosts else evidence.log_softmax(-1)
-        expected = samples.expectation(belief.detach().exp(), keys)
+        before = as_maps(state.log_probability)
+        belief, likely = map(per_pixel, in_bands(self._believed, before, as_maps(evidence)))
+        expected = samples.expectation(likely, keys)
         (features,) = in_bands(self._updated, state.features, as_maps(expected), as_maps(keys))
         return Matching(features, belief, similarity)
+
+    def _keys(self, features: Tensor) -> list[Tensor]:
+        return [as_maps(unit_length(per_pixel(self.key(features))))]
+
+    def _believed(self, before: Tensor, evidence: Tensor) -> list[Tensor]:
+        """The log of each candidate's probability, and that probability unless it is negligible."""
+        before, evidence = per_pixel(before), per_pixel(evidence)
+        belief = boost(before, evidence) if self.boosts else evidence.log_softmax(-1)
+        return [
+            as_maps(belief),
+            as_maps(F.threshold(belief.detach().exp(), _NEGLIGIBLE, 0, inplace=True)),
+        ]
 
     def _updated(self, features: Tensor, expected: Tensor, keys: Tensor) -> list[Tensor]:
         return [self.update((expected - keys).abs()).add_(features)]

@@ -79,4 +79,6 @@ class Round(nn.Module):
         images = F.avg_pool2d(images, stride) if stride > 1 else images
         measured = None if measured is None else resize_depth(measured, features.shape[2:])
         matching = self.boosting(features, samples)
-        return self.field(matching, samples, coarser, images, measured, rig, stride)
+        seen = samples.seen_by.sign().mean(3)[:, None] if self.field.guess else None
+        del samples  # propagation is the peak of a pass's memory
+        return self.field(matching, candidates, seen, coarser, images, measured, rig, stride)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from einops import einsum
+from einops import einsum, rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -17,15 +17,17 @@ from splatdepth.models.blocks.agreement import cross_view_agreement
 from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.focused import GaussianFocusedModule
 from splatdepth.models.blocks.layers import (
+    LEAK,
     Residual,
+    as_maps,
     convolution,
     rectified,
     rectify,
     squash,
     stack_cues,
-    upsample,
 )
 from splatdepth.models.blocks.precision import tolerates_bfloat16
+from splatdepth.ops.maps import add_enlarged
 
 MIN_TURN = 0.15
 """Radians. Views closer than this say little about colour from elsewhere, so it is damped."""
@@ -78,8 +80,13 @@ class DetailBranch(nn.Module):
         tokens: Float[Tensor, "view coarse _ _"],
     ) -> Float[Tensor, "view fine height width"]:
         half = self.down(fine).add_(self.from_cues(cues))
-        half = rectify(half.add_(upsample(self.from_tokens(tokens), half.shape[2:])))
-        return F.pixel_shuffle(self.up(rectify(self.body(half))), 2)
+        half = add_enlarged(half, self.from_tokens(tokens), leak=LEAK)
+        # A pixel shuffle. Reordering the weights lets it copy whole pixels.
+        weight, bias = (
+            rearrange(x, "(c ab) ... -> (ab c) ...", ab=4) for x in self.up.parameters()
+        )
+        blocks = F.conv2d(rectify(self.body(half)), weight, bias)
+        return as_maps(rearrange(blocks, "v (a b c) h w -> v (h a) (w b) c", a=2, b=2))
 
 
 def _wider_cues(
@@ -112,13 +119,10 @@ class GaussianHead(nn.Module):
         """All that is learned, as `_OUTPUTS` and then any sideways move."""
         (fine,) = in_bands(lambda *band: [self.stem(stack_cues(*band))], *cues, reach=1)
         tokens = self.focused(self.to_tokens(fine) + self.from_depth(coarse))
-        context = upsample(self.from_tokens(tokens), fine.shape[2:], 4)
         if self.detail:
-            context += self.detail(fine, wider, tokens)
-        return in_bands(self._read_out, fine, context, reach=1)[0]
-
-    def _read_out(self, fine: Tensor, context: Tensor) -> list[Tensor]:
-        return [self.head(rectify(fine + context)).contiguous()]
+            fine = self.detail(fine, wider, tokens).add_(fine)
+        fine = add_enlarged(fine, self.from_tokens(tokens), 4, LEAK)
+        return in_bands(lambda band: [self.head(band).contiguous()], fine, reach=1)[0]
 
     def forward(
         self,

@@ -11,7 +11,7 @@ from splatdepth.geometry.filters import blur, fill, surface_slope
 from splatdepth.models.blocks.agreement import cross_view_agreement
 from splatdepth.models.blocks.bands import in_bands
 from splatdepth.models.blocks.layers import as_maps, per_pixel, squash
-from splatdepth.models.lite.boosting import EpipolarSamples, Matching
+from splatdepth.models.lite.boosting import Matching
 from splatdepth.models.lite.candidates import Candidates
 
 PEAK_RADIUS = 2.2  # in candidate spacings
@@ -65,21 +65,22 @@ def surroundings(
     return torch.cat([around, behind], 1), slope
 
 
-def _over_candidates(log_probability: Tensor, depths: Tensor, seen_by: Tensor) -> list[Tensor]:
-    """The expected inverse depth, and the share of candidates that a neighbour sees."""
-    expected = (log_probability.exp() * depths).sum(1, keepdim=True)
-    return [expected, seen_by.sign().mean(1, keepdim=True)]
+def _expected(log_probability: Tensor, depths: Tensor) -> list[Tensor]:
+    return [(log_probability.exp() * depths).sum(1, keepdim=True)]
 
 
 @torch.no_grad()
 def layout(
-    around: Float[Tensor, "view 1 h w"], matching: Matching, samples: EpipolarSamples
+    around: Float[Tensor, "view 1 h w"],
+    matching: Matching,
+    candidates: Candidates,
+    seen: Float[Tensor, "view 1 h w"],
+    rig: Rig,
 ) -> list[Tensor]:
     """Cues to the scene's shape as a whole, by which to guess where nothing matches."""
     typical = around.mean((2, 3), keepdim=True)
-    values = matching.log_probability, samples.candidates.inverse_depth, samples.seen_by
-    expected, seen = in_bands(_over_candidates, *map(as_maps, values))
-    rig = samples.rig
+    values = matching.log_probability, candidates.inverse_depth
+    (expected,) = in_bands(_expected, *map(as_maps, values))
     baseline, focal = (x[..., None, None] for x in (rig.baselines[:, 0], rig.cameras.focal_lengths))
     sideways = baseline[:, :2] - rig.rays[:, :2] * baseline[:, 2:]
     return [

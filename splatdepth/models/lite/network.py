@@ -102,6 +102,8 @@ class Lite(ReconstructionModel):
         for group in self._groups(plan, "making Gaussians"):
             rig = plan.pairing.rig(cameras, self.config.neighbours, group.views)
             made = graphed(self, self.head, take(images, group.views), maps[group.views], rig)
+            if group.views[: group.own] == [*range(len(images))]:
+                return made
             for place, view in enumerate(group.views[: group.own]):
                 parts[view] = made[place * pixels : (place + 1) * pixels]
         return Gaussians.concatenate([parts[view] for view in sorted(parts)])

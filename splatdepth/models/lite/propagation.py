@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -31,9 +30,10 @@ from splatdepth.models.blocks.layers import (
     stack_cues,
     upsample,
 )
-from splatdepth.models.lite.boosting import EpipolarSamples, Matching
+from splatdepth.models.lite.boosting import Matching
 from splatdepth.models.lite.candidates import Candidates
 from splatdepth.models.lite.match_cues import find_peak, layout, surroundings, weigh_matches
+from splatdepth.ops.maps import add_enlarged
 
 MEASURED_PRECISION = 2.0  # where a sure match has about 1
 
@@ -94,24 +94,26 @@ class DepthPropagation(nn.Module):
         self.guess = convolution(widths[0], 2, gain=0.02) if guesses else None
         self.propagation = BeliefPropagation(widths[0], propagation)
 
-    def _weigh(self, cues: Tensor, matched: Tensor, *hints: Tensor) -> list[Tensor]:
+    def _weigh(self, hidden: Tensor, *cues: Tensor) -> list[Tensor]:
         """The features that lay out the field, and the logits of confidence and the data terms."""
-        hidden = reduce(Tensor.add_, hints, self.from_matching(matched))
-        features = F.leaky_relu(self.body(rectify(self.from_cues(cues).add_(hidden))), LEAK)
+        hidden = rectify(self.from_cues(stack_cues(*cues)).add_(hidden))
+        features = F.leaky_relu(self.body(hidden), LEAK)
         return [features, self.head(features).contiguous()]
 
     def forward(
         self,
         matching: Matching,
-        samples: EpipolarSamples,
+        candidates: Candidates,
+        seen: Float[Tensor, "view 1 h w"] | None,
         coarser: DepthEstimate | None,
         images: Float[Tensor, "view 3 h w"],
         measured: Float[Tensor, "view 1 h w"] | None,
         rig: Rig,
         stride: int,
     ) -> DepthEstimate:
-        peak, size = find_peak(matching, samples.candidates), images.shape[2:]
-        least = samples.candidates.inverse_depth.detach().mean((1, 2, 3), keepdim=True) * 1e-3
+        """`seen` is the share of each pixel's candidates that a neighbour sees, to guess by."""
+        peak, size = find_peak(matching, candidates), images.shape[2:]
+        least = candidates.inverse_depth.detach().mean((1, 2, 3), keepdim=True) * 1e-3
         mean = peak.mean.detach().maximum(least)
         step = rig.pixel_step(mean, stride)
         trust, cues = weigh_matches(peak, mean, step, rig)
@@ -120,21 +122,19 @@ class DepthPropagation(nn.Module):
         if self.fills:
             filled, slope = surroundings(mean, trust, step)
             others.append(filled)
-        hints = []
+        (hidden,) = in_bands(lambda band: [self.from_matching(band)], matching.features)
         if coarser and self.from_coarser:
             others.append(upsample(coarser.inverse_depth.detach(), size))
             cues.append(upsample(coarser.confidence_logit.detach().sigmoid(), size))
-            hints.append(upsample(self.from_coarser(coarser.features), size))
+            hidden = add_enlarged(hidden, self.from_coarser(coarser.features))
             slope = upsample(blur(surface_slope(coarser.inverse_depth.detach()), 1), size) / 2
         around = others[0][:, :1] if others else mean
-        if self.from_layout:
-            hints.append(self.from_layout(stack_cues(*layout(around, matching, samples))))
+        if self.from_layout and seen is not None:
+            hidden += self.from_layout(stack_cues(*layout(around, matching, candidates, seen, rig)))
         cues += [squash((other - mean) / step) for other in others]
         reach = None if self.body.down else 2
-        features, logits = in_bands(
-            self._weigh, stack_cues(*cues), matching.features, *hints, reach=reach
-        )
-        del cues, hints  # propagation is the peak of a pass's memory
+        features, logits = in_bands(self._weigh, hidden, *cues, reach=reach)
+        del cues, hidden
 
         sure = (trust.square() + 2e-3).log() - (peak.variance.detach() + 0.5).log()
         precision = positive(torch.cat([logits[:, 1:2] + sure, logits[:, 2:] - 4], 1))
@@ -156,7 +156,7 @@ class DepthPropagation(nn.Module):
             confidence,
             features,
             peak.mean,
-            samples.candidates,
+            candidates,
             matching.log_probability,
             guessed,
         )

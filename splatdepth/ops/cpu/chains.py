@@ -14,6 +14,7 @@ from torch.autograd.function import once_differentiable
 from splatdepth.ops.cpu.runtime import Floats, inlined, kernel
 from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.grid import course
+from splatdepth.ops.memory import empty
 
 # Arrays are flat, and hold per pixel: evidence 2, messages 2 x 4, and 4 of each edge's values.
 _at = np.uintp  # unsigned indices skip Numba's test for negatives
@@ -123,7 +124,7 @@ def _along_chains(loop: Any, k: int, messages: Tensor, field: Any, *others: Any)
 class _Sweep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, old: Tensor, *field: Tensor) -> Tensor:
-        messages = old.clone(memory_format=torch.contiguous_format)
+        messages = empty(*old.shape).copy_(old)
         for k in range(4):
             _along_chains(_sweep, k, messages, field)
         ctx.save_for_backward(old, messages, *field)

@@ -15,6 +15,7 @@ from splatdepth.ops.cpu.runtime import Floats, inlined, kernel, part
 from splatdepth.ops.cpu.simd import load, prefetch, store, total
 from splatdepth.ops.cpu.threads import launch
 from splatdepth.ops.grid import SWEEPS, course
+from splatdepth.ops.memory import empty
 
 # Arrays are flat, and hold per pixel: evidence 2, messages 2 x 8, weight 8, difference 8,
 # damping 4, and for each sweep a trail of 3 x 2. Unsigned indices skip Numba's test for negatives.
@@ -167,7 +168,7 @@ def _flat(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 
 def _copy(tensor: Tensor) -> Tensor:
-    return tensor.clone(memory_format=torch.contiguous_format)
+    return empty(*tensor.shape).copy_(tensor)
 
 
 class _Sweep(torch.autograd.Function):

@@ -93,7 +93,7 @@ def _gather(
             share = share + weight[pixel, sample]
             if _repeats(index, fraction, pixel, sample):
                 continue
-            if index[pixel, sample] >= 0:
+            if index[pixel, sample] >= 0 and share != 0:
                 for block in range(0, channels, LANES):
                     value = _read(
                         maps, index[pixel, sample] * channels + block, fraction, pixel, sample
