@@ -1,8 +1,7 @@
-# Fifth stage of `lite`, for a GPU with seven workers. Give it a time with --minutes.
-extends: ../lite-furnished.yaml
-seed: 13
-initial_weights: runs/lite-furnished/model.safetensors
-widen: false
+# Sixth stage of `lite`, for a GPU with seven workers. Give it a time with --minutes.
+extends: ../lite-longer.yaml
+seed: 14
+initial_weights: runs/lite-longer/model.safetensors
 reconstruction:
   data:
     scenes: 16

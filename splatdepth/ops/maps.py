@@ -14,7 +14,7 @@ _LEAST_PRODUCTS = 4_000_000  # for each tap of a filter. Fewer do not repay prep
 
 
 def _suits_kernels(maps: Tensor) -> bool:
-    traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    traced = torch.compiler.is_exporting() or torch.compiler.is_compiling()
     plain = maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     return maps.is_cpu and plain and not traced and maps.shape[1] >= LANES
 
