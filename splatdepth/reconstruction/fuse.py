@@ -24,13 +24,13 @@ class FuseSettings:
     """The weight of a pixel that no view agrees with. What one photo alone shows is such."""
     blankness: float = 0.01
     """Added to each pixel's detail, so that plain surfaces get a few large Gaussians."""
-    width: float = 0.5
+    width: float = 0.7
     """A Gaussian's deviation, as a share of the distance between Gaussians."""
     widest: float = 4.0
     """The most, in pixels. A stray point in a sparse place would otherwise be a cloud."""
     thickness: float = 0.4
-    opacity: float = 0.5
-    """Half transparent, so that gradients reach whatever a wrong Gaussian hides."""
+    opacity: float = 0.3
+    """Mostly transparent, so that gradients reach whatever a wrong Gaussian hides."""
 
 
 def _density(views: Views, consensus: Consensus, settings: FuseSettings) -> Maps:

@@ -83,7 +83,7 @@ class FitSettings:
     """Larger photos are reduced to this, since a step's time grows with it."""
     degree: int = 1
     """Of the harmonics. Each further one needs more photos, and makes the file much larger."""
-    half_size: float = 0.35
+    half_size: float = 0.5
     """The share of steps that come first, at half the size, and cost half as much."""
     first_rates: Rates = Rates(0.5, 0.025, 0.04, 0.15, 0.04, 0.006)
     last_rates: Rates = Rates(0.02, 0.005, 0.008, 0.04, 0.005, 0.001)
