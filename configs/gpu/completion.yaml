@@ -15,7 +15,7 @@ completion:
         attention_stride: 8
         sees_depth: true
         propagation: {rounds: 2, non_local_edges: 0, diagonals: false}
-  data: {frames: 24, size: [176, 240], streets: 0.15, furnished: true, pooled: false}
+  data: {frames: 24, size: [176, 240], streets: 0.15, furnished: true, confusing: true, pooled: false}
 replay: {uses: 8}
 schedule: {steps: 40000, learning_rate: 0.003, decay_share: 0.85, weight_averaging: 0.997}
 checkpoint_every: 1000

@@ -15,7 +15,7 @@ from splatdepth.benchmarks.datasets.depth_examples import DepthExamples
 from splatdepth.benchmarks.datasets.kitti import selected_frames, training_frames
 from splatdepth.benchmarks.datasets.nyu import nyu_frames
 from splatdepth.errors import InputError
-from splatdepth.procedural import sensors
+from splatdepth.procedural import confusion, sensors
 from splatdepth.procedural.places import sunny_street, varied_world
 from splatdepth.procedural.scenes import SKY_DISTANCE, WorldMaker, generate_scene
 from splatdepth.procedural.worlds import random_world, street
@@ -23,6 +23,7 @@ from splatdepth.training.augmentation import crop_below_sky, jitter_and_mirror, 
 from splatdepth.training.order import Share, check_sizes, shuffled
 
 _POOL, _USES = 128, 3
+_PROPS, _PROP_LIFE = 32, 2000  # scenes that are mixed into others, and the frames that they serve
 WORLDS = {False: (random_world, street), True: (varied_world, sunny_street)}
 """By whether they are furnished, and then by whether they are streets."""
 
@@ -41,6 +42,8 @@ class FrameBatchConfig:
     """The share of procedural frames that a LiDAR scans from a car."""
     furnished: bool = False
     """Whether the worlds are those of `varied_world`, or simpler ones without shadows."""
+    confusing: bool = False
+    """Whether scenes are mixed and painted over, and their depth is out of register."""
     pooled: bool = True
     """Whether a procedural scene serves three frames. That saves time only without workers."""
 
@@ -69,6 +72,25 @@ def traced_frame(
 
 
 _pooled_frame = lru_cache(maxsize=_POOL)(traced_frame)
+_prop_frame = lru_cache(maxsize=_PROPS)(traced_frame)
+
+
+def _confused(
+    rng: Generator, frame: DepthExamples, seed: int, number: int, *, lidar: bool
+) -> tuple[sensors.Image, sensors.Depth]:
+    def prop() -> DepthExamples:
+        place = 2**31 + number // _PROP_LIFE * _PROPS + int(rng.integers(_PROPS))
+        return _prop_frame(seed, place, *frame.truth.shape[2:], varied_world, (0.8, 1.6))
+
+    image, depth = frame.images, frame.truth
+    if not lidar and rng.random() < 0.4:
+        other = prop()
+        image, depth = confusion.cluttered(rng, image, depth, other.images, other.truth)
+    if rng.random() < 0.7:
+        image = confusion.painted(rng, image, depth, prop().images)
+    if lidar or rng.random() < 0.2:
+        depth = confusion.misregistered(rng, depth)
+    return image, sensors.seen_past(rng, depth) if lidar and rng.random() < 0.6 else depth
 
 
 def procedural_frame(
@@ -80,6 +102,7 @@ def procedural_frame(
     streets: float = 0.0,
     *,
     furnished: bool = False,
+    confusing: bool = False,
     pooled: bool = True,
 ) -> DepthExamples:
     """Tracing costs as much as learning, so each scene is measured in several ways."""
@@ -90,8 +113,9 @@ def procedural_frame(
         seed, block * _POOL + place, height, width, WORLDS[furnished][lidar], (0.8, 1.6)
     )
     frame = frame.mirrored() if rng.random() < 0.5 else frame
-    exact = frame.truth
-    image = frame.images
+    image, exact = frame.images, frame.truth
+    if confusing:
+        image, exact = _confused(rng, frame, seed, number, lidar=lidar)
     if not furnished:
         image = sensors.shade_recesses(rng, image[:, rng.permutation(3)], exact)
     in_range = exact < min(SKY_DISTANCE / 4, 10 * exact.median().item())
@@ -126,7 +150,12 @@ class FrameBatches(Dataset[DepthExamples]):
         if not self.files:
             config, picture = self.config, (self.seed, number, height, width)
             return procedural_frame(
-                rng, *picture, config.streets, furnished=config.furnished, pooled=config.pooled
+                rng,
+                *picture,
+                config.streets,
+                furnished=config.furnished,
+                confusing=config.confusing,
+                pooled=config.pooled,
             )
         file = self.files[shuffled(self.seed, len(self.files), number)]
         if self.config.source == "kitti":
