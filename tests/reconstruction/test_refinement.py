@@ -17,20 +17,27 @@ from splatdepth.geometry.resampling import resize_depth
 from splatdepth.models.monocular.budget import Budget
 from splatdepth.models.planning.bounds import Limits
 from splatdepth.models.planning.plan import PlanSettings
+from splatdepth.procedural.scenes import generate_scene
 from splatdepth.reconstruction.field.filling import FillingSettings, fill_unsure
 from splatdepth.reconstruction.placing import PlacingSettings, place_gaussians
 
 
-def test_refinement_as_a_whole_gives_better_depth_and_renders(scene):
+def _depth_error_and_psnr(scene, refine):
     views = scene.views.resized(48, 64)
-    plain, refined = (reconstruct(views[:2], refine=refine) for refine in (False, True))
+    result = reconstruct(views[:2], refine=refine)
     truth = resize_depth(scene.depth[:2, None], (48, 64))[:, 0]
-    before, after = ((x.depth / truth).log().abs().mean() for x in (plain, refined))
-    assert after < before
+    rendered = render(result.gaussians, views.cameras[2:]).rgb
+    return (result.depth / truth).log().abs().mean(), psnr(rendered, views.images[2:])
+
+
+def test_refinement_gives_better_renders_of_each_scene_and_better_depth_on_average(scene):
+    scenes = [scene, *(generate_scene(seed, views=3, height=96, width=128) for seed in range(3))]
     before, after = (
-        psnr(render(x.gaussians, views.cameras[2:]).rgb, views.images[2:]) for x in (plain, refined)
+        torch.tensor([_depth_error_and_psnr(each, refine) for each in scenes])
+        for refine in (False, True)
     )
-    assert after > before
+    assert after[:, 0].mean() < 0.9 * before[:, 0].mean()
+    assert (after[:, 1] > before[:, 1]).all()
 
 
 @torch.no_grad()
