@@ -1,7 +1,7 @@
-# Sixth stage of `lite`, for a GPU with seven workers. Give it a time with --minutes.
-extends: ../lite-longer.yaml
+# Seventh stage of `lite`, for a GPU with seven workers. Give it a time with --minutes.
+extends: ../lite-sixth.yaml
 seed: 14
-initial_weights: runs/lite-longer/model.safetensors
+initial_weights: runs/lite-sixth/model.safetensors
 reconstruction:
   data:
     scenes: 16

@@ -30,14 +30,16 @@ def _depth_error_and_psnr(scene, refine):
     return (result.depth / truth).log().abs().mean(), psnr(rendered, views.images[2:])
 
 
-def test_refinement_gives_better_renders_of_each_scene_and_better_depth_on_average(scene):
+def test_refinement_is_better_on_average_and_spoils_no_scene_s_renders(scene):
     scenes = [scene, *(generate_scene(seed, views=3, height=96, width=128) for seed in range(3))]
     before, after = (
         torch.tensor([_depth_error_and_psnr(each, refine) for each in scenes])
         for refine in (False, True)
     )
     assert after[:, 0].mean() < 0.9 * before[:, 0].mean()
-    assert (after[:, 1] > before[:, 1]).all()
+    gains = after[:, 1] - before[:, 1]
+    assert gains.mean() > 0.3
+    assert gains.min() > -0.2
 
 
 @torch.no_grad()

@@ -61,7 +61,7 @@ def test_every_recipe_parses(name):
 @pytest.mark.parametrize(
     ("recipe", "model"),
     [
-        ("lite-longer.yaml", "lite"),
+        ("lite-sixth.yaml", "lite"),
         ("completion-longer.yaml", "completion"),
         ("monocular.yaml", "monocular"),
         ("dino-head.yaml", "dino-head"),
