@@ -15,7 +15,7 @@ Depth = Float[Tensor, "1 1 h w"]
 Mask = Bool[Tensor, "1 1 h w"]
 
 
-def uniform(rng: Generator, like: Tensor) -> Depth:
+def _uniform(rng: Generator, like: Tensor) -> Depth:
     return torch.from_numpy(rng.random((1, 1, *like.shape[2:]), np.float32))
 
 
@@ -35,7 +35,7 @@ def displaced(depth: Depth, shift: Float[Tensor, "1 2 h w"], mode: str) -> Depth
 
 def random_points(rng: Generator, image: Image) -> Mask:
     usual = rng.random() < 0.8
-    return uniform(rng, image) < (
+    return _uniform(rng, image) < (
         log_uniform(rng, 0.002, 0.014) if usual else log_uniform(rng, 1e-4, 0.6)
     )
 
@@ -43,7 +43,7 @@ def random_points(rng: Generator, image: Image) -> Mask:
 def keypoints(rng: Generator, image: Image) -> Mask:
     """Gathered on texture, like those of structure from motion."""
     texture = (image - blur(image, 2)).square().sum(1, keepdim=True) + 1e-6
-    return uniform(rng, image) < texture / texture.mean() * log_uniform(rng, 0.002, 0.03)
+    return _uniform(rng, image) < texture / texture.mean() * log_uniform(rng, 0.002, 0.03)
 
 
 def scan_lines(rng: Generator, image: Image) -> Mask:
@@ -58,7 +58,7 @@ def scan_lines(rng: Generator, image: Image) -> Mask:
     inside = (y >= 0) & (y < height) & (x < width)
     mask = torch.zeros(1, 1, height, width, dtype=torch.bool)
     mask[0, 0, y[inside].astype(int), x[inside].astype(int)] = True
-    return mask & (smooth_noise(rng, image, 16) < rng.uniform(1, 3)) & (uniform(rng, image) < 0.93)
+    return mask & (smooth_noise(rng, image, 16) < rng.uniform(1, 3)) & (_uniform(rng, image) < 0.93)
 
 
 def holes(rng: Generator, image: Image) -> Mask:
@@ -112,7 +112,7 @@ def as_sensed(rng: Generator, depth: Depth) -> Depth:
 def seen_past(rng: Generator, depth: Depth) -> Depth:
     """A scanner stands apart from the camera, and sees a little way behind near objects."""
     behind = local_maximum(depth, int(rng.integers(1, 5)))
-    return behind.where((behind > 1.3 * depth) & (uniform(rng, depth) < 0.25), depth)
+    return behind.where((behind > 1.3 * depth) & (_uniform(rng, depth) < 0.25), depth)
 
 
 def measure(rng: Generator, image: Image, depth: Depth, *, lidar: bool = False) -> Depth:
@@ -125,7 +125,7 @@ def measure(rng: Generator, image: Image, depth: Depth, *, lidar: bool = False) 
         depth = seen_past(rng, depth)
     noise = torch.from_numpy(rng.standard_normal(depth.shape, np.float32))
     spread = log_uniform(rng, 0.002, 0.02) if rng.random() < 0.25 else 0
-    wild = uniform(rng, depth) < (log_uniform(rng, 0.003, 0.04) if rng.random() < 0.08 else 0)
+    wild = _uniform(rng, depth) < (log_uniform(rng, 0.003, 0.04) if rng.random() < 0.08 else 0)
     return depth * (noise * (spread + 0.5 * wild)).exp() * mask
 
 
@@ -146,9 +146,9 @@ def with_gross_errors(rng: Generator, depth: Depth) -> Depth:
     size = rng.uniform(0.3, 1.4, depth.shape) if rng.random() < 0.4 else rng.uniform(0.35, 1.1)
     factor = torch.from_numpy(rng.choice([-1, 1], depth.shape) * size).float()
     if known.float().mean() < 0.3:
-        return depth * (factor * (uniform(rng, depth) < share)).exp()
+        return depth * (factor * (_uniform(rng, depth) < share)).exp()
     radius = int(rng.integers(4))
-    seeds = uniform(rng, depth) < share / 10 / (2 * radius + 1) ** 2
+    seeds = _uniform(rng, depth) < share / 10 / (2 * radius + 1) ** 2
     factor = local_maximum(factor.where(seeds, -torch.inf), radius)
-    strays = factor.isfinite() & (uniform(rng, depth) < rng.uniform(0.3, 1.5))
+    strays = factor.isfinite() & (_uniform(rng, depth) < rng.uniform(0.3, 1.5))
     return (fill(depth, 4.0 * known) * factor.exp()).where(strays, depth)

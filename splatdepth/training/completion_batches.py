@@ -23,6 +23,7 @@ from splatdepth.training.augmentation import crop_below_sky, jitter_and_mirror, 
 from splatdepth.training.order import Share, check_sizes, shuffled
 
 _POOL, _USES = 128, 3
+_ZOOMS = 0.8, 1.6
 _PROPS, _PROP_LIFE = 32, 2000  # scenes that are mixed into others, and the frames that they serve
 WORLDS = {False: (random_world, street), True: (varied_world, sunny_street)}
 """By whether they are furnished, and then by whether they are streets."""
@@ -80,7 +81,7 @@ def _confused(
 ) -> tuple[sensors.Image, sensors.Depth]:
     def prop() -> DepthExamples:
         place = 2**31 + number // _PROP_LIFE * _PROPS + int(rng.integers(_PROPS))
-        return _prop_frame(seed, place, *frame.truth.shape[2:], varied_world, (0.8, 1.6))
+        return _prop_frame(seed, place, *frame.truth.shape[2:], varied_world, _ZOOMS)
 
     image, depth = frame.images, frame.truth
     if not lidar and rng.random() < 0.4:
@@ -110,7 +111,7 @@ def procedural_frame(
     place = shuffled(seed + block, _POOL, position)
     lidar = place < streets * _POOL
     frame = _pooled_frame(
-        seed, block * _POOL + place, height, width, WORLDS[furnished][lidar], (0.8, 1.6)
+        seed, block * _POOL + place, height, width, WORLDS[furnished][lidar], _ZOOMS
     )
     frame = frame.mirrored() if rng.random() < 0.5 else frame
     image, exact = frame.images, frame.truth
